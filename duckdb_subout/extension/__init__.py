@@ -1,0 +1,1 @@
+"""Registration, Arrow in and out, and running and cancelling jobs."""

@@ -1,0 +1,27 @@
+"""A line on standard error that says what a long run is doing."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..mining.tasks import Control
+
+_QUIET_SECONDS = 2.0
+_WIDTH = 79
+
+
+class Progress:
+    def __init__(self, enabled: bool) -> None:
+        self._enabled, self._start, self._shown = enabled, time.monotonic(), False
+
+    def show(self, control: Control, finished: bool) -> None:
+        seconds = time.monotonic() - self._start
+        if not self._enabled or seconds < _QUIET_SECONDS or (finished and not self._shown):
+            return
+        self._shown = not finished
+        share = f", {control.done / control.total:.0%}" if control.done < control.total else ""
+        line = "" if finished else f"subout: {control.stage}{share} ({seconds:.0f} s)"
+        print(f"\r{line:{_WIDTH}.{_WIDTH}}", end="\r", file=sys.stderr, flush=True)

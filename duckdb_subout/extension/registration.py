@@ -1,0 +1,109 @@
+"""Adding the functions to a DuckDB database."""
+
+from __future__ import annotations
+
+import os
+import threading
+from functools import cache
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import duckdb
+from sqlglot import exp
+
+from ..errors import SuboutError
+from ..options import META_OPTIONS, OPTIONS, Option
+from .udfs import UDFS
+
+_MARK = "duckdb_subout functions"
+_lock = threading.Lock()  # UDFs belong to the database, and creating one twice fails
+
+
+def _parameters(options: tuple[Option, ...]) -> str:
+    return ", ".join(f'"{o.name}" := {exp.convert(o.default).sql("duckdb")}' for o in options)
+
+
+def _fields(options: tuple[Option, ...]) -> str:
+    return ", ".join(f'"{option.name}" := "{option.name}"' for option in options)
+
+
+@cache
+def macros(catalog: str) -> str:
+    """The text of `sql/`, for a catalog of that name."""
+    package = Path(__file__).parent.parent
+    folder = package / "sql" if (package / "sql").is_dir() else package.parent / "sql"
+    text = "\n".join(path.read_text("utf-8") for path in sorted(folder.glob("*.sql")))
+    quoted = exp.to_identifier(catalog, quoted=True).sql("duckdb")
+    return Template(text).substitute(
+        subout=quoted + ".main",
+        nothing=exp.Literal.string(quoted + ".main._nothing").sql("duckdb"),
+        mark=exp.Literal.string(_MARK).sql("duckdb"),
+        options=_parameters(OPTIONS),
+        option_fields=_fields(OPTIONS),
+        meta_options=_parameters(META_OPTIONS),
+        meta_option_fields=_fields(META_OPTIONS),
+    )
+
+
+def _is_registered(con: duckdb.DuckDBPyConnection, catalog: str) -> bool:
+    """False if the name is free; an error if something of the user's has it."""
+    taken = con.execute(
+        "SELECT database_name, schema_name FROM duckdb_schemas()"
+        " WHERE lower($1) IN (lower(database_name), lower(schema_name))",
+        [catalog],
+    ).fetchall()
+    if not taken:
+        return False
+    ours = "FROM duckdb_views() WHERE lower(database_name) = lower(?) AND comment = ?"
+    if len(taken) == 1 and con.execute(ours, [catalog, _MARK]).fetchall():
+        return True
+    raise SuboutError(
+        f"a database or schema is already named {catalog!r}. Choose another name for the functions"
+        " with catalog=, as in duckdb_subout.register(con, catalog='mining')"
+    )
+
+
+def register(con: duckdb.DuckDBPyConnection, catalog: str = "subout") -> duckdb.DuckDBPyConnection:
+    """Add the table functions to `con`'s database as `catalog.outliers` and so on, and return `con`.
+
+    They live in a catalog in memory, so nothing is written to the user's file. Registering again
+    does nothing.
+    """
+    # A cursor keeps this out of the caller's transaction.
+    with _lock, con.cursor() as own:
+        if _is_registered(own, catalog):
+            return con
+        for name, (function, returns, volatile) in UDFS.items():
+            try:
+                own.create_function(
+                    f"__subout_{name}",
+                    function,
+                    None,
+                    own.sqltype(returns),
+                    type="arrow",  # type: ignore[call-overload]
+                    null_handling="special",
+                    side_effects=volatile,
+                )
+            except duckdb.CatalogException:  # registered under another catalog name
+                break
+        quoted = exp.to_identifier(catalog, quoted=True).sql("duckdb")
+        own.execute(f"ATTACH ':memory:' AS {quoted} (READ_WRITE)")
+        own.execute(macros(catalog))
+    return con
+
+
+def connect(
+    database: str | os.PathLike = ":memory:",
+    read_only: bool = False,
+    config: dict[str, Any] | None = None,
+    *,
+    catalog: str = "subout",
+) -> duckdb.DuckDBPyConnection:
+    """`duckdb.connect`, with the functions registered."""
+    con = duckdb.connect(os.fspath(database), read_only, config or {})
+    try:
+        return register(con, catalog)
+    except BaseException:
+        con.close()
+        raise

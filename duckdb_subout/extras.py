@@ -1,0 +1,17 @@
+"""Importing what an optional extra installs."""
+
+from __future__ import annotations
+
+import importlib
+from types import ModuleType
+
+from .errors import SuboutError
+
+
+def require(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SuboutError(
+            f"{module} is not installed. In a clone of duckdb_subout, run: pip install '.[{extra}]'"
+        ) from error

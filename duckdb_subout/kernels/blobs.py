@@ -1,0 +1,126 @@
+"""Growing a compact group of rows, and its subspace, from one seed row.
+
+A column's window is the set of rows near the seed in that column, held as bits. Intersecting the
+windows that overlap far more than independent columns would takes one step per column, so it
+reaches a 60-dimensional cluster without visiting its projections.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .jit import helper, kernel
+from .simd import LANES, at_most, count_bits, first_bit, load, splat
+
+HALF_WIDTH = 0.06  # of a window at first, in units of the column's usual range
+_STARTS = 12
+
+
+@helper
+def _window(points: np.ndarray, j: int, low: float, high: float, windows: np.ndarray) -> int:
+    size = 0
+    for word in range(windows.shape[1]):
+        bits = 0
+        for part in range(4):
+            value = load(points, (j, word * 64 + part * LANES))
+            inside = at_most(value, high) & at_most(splat(np.float32(low)), value)
+            bits |= inside << (part * LANES)
+        windows[j, word] = bits
+        size += count_bits(bits)
+    return size
+
+
+@helper
+def _surprise(rows: np.ndarray, size: int, window: np.ndarray, share: float) -> float:
+    """Log-likelihood ratio that `window`, with `share` of the table, favours these `size` rows."""
+    both = 0
+    for word in range(len(rows)):
+        both += count_bits(rows[word] & window[word])
+    if both <= size * share * 1.05:
+        return 0.0
+    rest = size - both + 1e-9
+    return both * np.log(both / (size * share)) + rest * np.log(rest / (size * (1 - share)))
+
+
+@helper
+def _intersect(
+    windows: np.ndarray,
+    shares: np.ndarray,
+    n: int,
+    threshold: float,
+    min_rows: int,
+    rows: np.ndarray,
+    chosen: np.ndarray,
+) -> int:
+    """Choose columns greedily, from the most surprising pair on. Returns the rows left."""
+    width = len(windows)
+    best, column, ceiling = threshold, -1, 0.9
+    for _ in range(_STARTS):  # pairs start at the fullest windows, where a cluster would be
+        first = -1
+        for j in range(width):
+            chosen[j] = False
+            if shares[j] < ceiling and (first < 0 or shares[j] > shares[first]):
+                first = j
+        if first < 0:
+            break
+        ceiling = shares[first]
+        for j in range(width):
+            gain = _surprise(windows[first], int(ceiling * n), windows[j], shares[j])
+            if j != first and gain > best:
+                best, column = gain, first
+    size = 0
+    for word in range(len(rows)):
+        rows[word] = -1
+    while column >= 0:
+        chosen[column], size = True, 0
+        for word in range(len(rows)):
+            rows[word] &= windows[column, word]
+            size += count_bits(rows[word])
+        best, column = threshold, -1
+        for j in range(width if size >= min_rows else 0):
+            gain = 0.0 if chosen[j] else _surprise(rows, size, windows[j], shares[j])
+            if gain > best:
+                best, column = gain, j
+    return size
+
+
+@kernel
+def grow(
+    points: np.ndarray,
+    n: int,
+    seeds: np.ndarray,
+    threshold: float,
+    min_rows: int,
+    members: np.ndarray,
+    subspaces: np.ndarray,
+) -> None:
+    """For each seed, set the bits of its group's `members` and the flags of its `subspaces`.
+
+    `points[column, row]` is padded with NaN from `n` rows to a multiple of 64.
+    """
+    width = len(points)
+    windows = np.empty((width, members.shape[1]), np.int64)
+    shares = np.empty(width, np.float64)
+    for s in range(len(seeds)):
+        rows, chosen = members[s], subspaces[s]
+        for attempt in range(4):
+            for j in range(width):
+                centre, half = np.float64(points[j, seeds[s]]), HALF_WIDTH
+                count, total, squares = 0, 0.0, 0.0
+                for word in range(len(rows) if attempt else 0):
+                    bits = rows[word] & windows[j, word]
+                    while bits:
+                        offset = points[j, word * 64 + first_bit(bits)] - centre
+                        count, total, squares = count + 1, total + offset, squares + offset**2
+                        bits &= bits - 1
+                if count:
+                    centre += total / count
+                    if chosen[j]:
+                        half = 3.5 * np.sqrt(abs(squares / count - (total / count) ** 2))
+                        half = 0.03 if half < 0.03 else 0.15 if half > 0.15 else half
+                size = _window(points, j, centre - half, centre + half, windows)
+                shares[j] = (size + (j + 1) / (width + 1)) / (n + 1)  # no two shares are equal
+            if _intersect(windows, shares, n, threshold, min_rows, rows, chosen) < min_rows:
+                for j in range(width):
+                    chosen[j] = False
+                break

@@ -1,0 +1,216 @@
+"""Definitions 1 and 2 of the paper on a tree: dense rows, and density-connected sets.
+
+Both work on a leaf of 16 rows at a time and keep no neighbour lists, so memory is linear in rows.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .jit import helper, kernel
+from .simd import LANES, at_most, first_bit, load, replace, splat
+from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
+
+SPARSE, UNKNOWN, DENSE = 0, 1, 2
+
+
+@kernel
+def project(
+    points: np.ndarray, columns: np.ndarray, stretch: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
+    """`points[columns, rows]` as `[row, column]`, each column multiplied by its `stretch`."""
+    values = np.empty((len(rows), len(columns)), np.float64)
+    for j in range(len(columns)):
+        source, factor = points[columns[j]], stretch[columns[j]]
+        for i in range(len(rows)):
+            values[i, j] = source[rows[i]] * factor
+    return values
+
+
+@helper
+def _distances(points: np.ndarray, leaf: int, other: int, lane: int) -> Any:
+    """Squared distances from each point of `leaf` to one point of `other`."""
+    total = splat(0.0)
+    for j in range(points.shape[1] - 1):
+        difference = load(points, (leaf, j, 0)) - points[other, j, lane]
+        total = total + difference * difference
+    return total
+
+
+@helper
+def _bound(points: np.ndarray, leaf: int, lanes: int, box: np.ndarray) -> None:
+    for j in range(box.shape[1]):
+        low, high, rest = np.inf, -np.inf, lanes
+        while rest:
+            value = points[leaf, j, first_bit(rest)]
+            low = value if value < low else low
+            high = value if value > high else high
+            rest &= rest - 1
+        box[0, j], box[1, j] = low, high
+
+
+@helper
+def _dense_lanes(
+    tree: Tree, leaf: int, lanes: int, limit: float, min_pts: float, box: np.ndarray, stack: Any
+) -> tuple[int, int]:
+    """Definition 1 for some lanes of a leaf. Also returns how many vector steps it took."""
+    points, boxes, links, _ = tree
+    leaves, width = len(points), box.shape[1]
+    _bound(points, leaf, lanes, box)
+    counts, open_lanes, steps = splat(0.0), lanes, 0
+    # Outwards from the leaf itself: in a dense region the first few leaves settle it.
+    stack[0], top, searched, skip = leaf, 1, leaf, -1
+    while open_lanes:
+        if not top:
+            skip, searched = searched, links[searched, PARENT]
+            if searched < 0:
+                break
+            stack[0], top = searched, 1
+        top -= 1
+        node = stack[top]
+        near = at_most(gaps(tree, node, box), limit) & links[node, FILLED]
+        inside = wholly_within(tree, node, box, limit) if node >= leaves else 0
+        steps += 2
+        while near:
+            lane = first_bit(near)
+            near &= near - 1
+            if node < leaves:
+                hits = at_most(_distances(points, leaf, node, lane), limit)
+                counts = replace(counts, hits, counts + points[node, width, lane])
+                steps += 1
+            elif links[node, FIRST] + lane == skip:
+                continue
+            elif inside >> lane & 1:
+                counts = counts + boxes[node - leaves, 2 * width, lane]
+            else:
+                stack[top] = links[node, FIRST] + lane
+                top += 1
+        open_lanes &= ~at_most(splat(min_pts), counts)
+    return lanes & ~open_lanes, steps
+
+
+@helper
+def _set_open(links: np.ndarray, unseen: np.ndarray, leaf: int, lanes: int) -> None:
+    """Set a leaf's unseen lanes. An inner node's are the children with any left."""
+    node, parent = leaf, links[leaf, PARENT]
+    unseen[leaf] = lanes
+    while parent >= 0:
+        bit = 1 << (node - links[parent, FIRST])
+        unseen[parent] = unseen[parent] | bit if unseen[node] else unseen[parent] & ~bit
+        node, parent = parent, links[parent, PARENT]
+
+
+@helper
+def _expand(
+    tree: Tree, seed: int, limit: float, marks: np.ndarray, box: np.ndarray, stack: Any, stop: Any
+) -> tuple[int, int]:
+    """Definition 2: everything that a dense row of leaf `seed` reaches.
+
+    A reached row leaves the tree, so no later search meets it again. Returns the number of leaves
+    listed in `touched`, whose reached lanes are in `reached`, and the vector steps taken.
+    """
+    points, _, links, _ = tree
+    dense, unseen, reached, waiting = marks[0], marks[1], marks[2], marks[3]
+    queue, touched = marks[4], marks[5]
+    start = 1 << first_bit(dense[seed] & unseen[seed])
+    _set_open(links, unseen, seed, unseen[seed] & ~start)
+    reached[seed], waiting[seed], queue[0], touched[0] = start, start, seed, seed
+    head, tail, count, steps = 0, 1, 1, 0
+    while head != tail and not stop[0]:
+        leaf = queue[head]
+        head = head + 1 if head + 1 < len(queue) else 0
+        lanes, waiting[leaf] = waiting[leaf], 0
+        _bound(points, leaf, lanes, box)
+        stack[0], top = len(links) - 1, 1
+        while top:
+            top -= 1
+            node, hits = stack[top], 0
+            near = at_most(gaps(tree, node, box), limit) & unseen[node]
+            steps += 1
+            while near:
+                lane = first_bit(near)
+                near &= near - 1
+                steps += 1
+                if node >= len(points):
+                    stack[top] = links[node, FIRST] + lane
+                    top += 1
+                elif at_most(_distances(points, leaf, node, lane), limit) & lanes:
+                    hits |= 1 << lane
+            if not hits:
+                continue
+            _set_open(links, unseen, node, unseen[node] & ~hits)
+            if not reached[node]:
+                touched[count] = node
+                count += 1
+            if hits & dense[node] and not waiting[node]:
+                queue[tail] = node
+                tail = tail + 1 if tail + 1 < len(queue) else 0
+            reached[node] |= hits
+            waiting[node] |= hits & dense[node]
+    return count, steps
+
+
+@kernel
+def connected_sets(
+    tree: Tree,
+    status: np.ndarray,
+    eps: float,
+    min_pts: float,
+    min_size: float,
+    allowance: int,
+    members: np.ndarray,
+    ends: np.ndarray,
+    stop: np.ndarray,
+) -> tuple[int, int, int]:
+    """The density-connected sets that weigh at least `min_size`, borders included.
+
+    `status` says which rows are SPARSE, DENSE or UNKNOWN, and comes back settled. Sets go into
+    `members` one after another, as far as there is room, and their `ends` beside it. Returns the
+    numbers of sets, members and vector steps. It gives up on `stop`, or past `allowance` steps.
+    """
+    points, _, links, rows = tree
+    width, limit = points.shape[1] - 1, eps * eps
+    box, stack = np.empty((2, width), np.float64), np.empty(STACK, np.int64)
+    marks = np.empty((6, len(links)), np.int64)
+    dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
+    for node in range(len(links)):
+        dense[node], unseen[node], reached[node], waiting[node] = 0, links[node, FILLED], 0, 0
+    sets, size, steps = 0, 0, 0
+    for leaf in range(len(points)):
+        if stop[0] or steps > allowance:
+            return sets, size, steps
+        unknown = 0
+        for lane in range(LANES):
+            state = status[rows[leaf, lane]] * (links[leaf, FILLED] >> lane & 1)
+            unknown |= (state == UNKNOWN) << lane
+            dense[leaf] |= (state == DENSE) << lane
+        if unknown:
+            lanes, taken = _dense_lanes(tree, leaf, unknown, limit, min_pts, box, stack)
+            dense[leaf] |= lanes
+            steps += taken
+        while unknown:
+            lane = first_bit(unknown)
+            unknown &= unknown - 1
+            status[rows[leaf, lane]] = DENSE * (dense[leaf] >> lane & 1)
+    for seed in range(len(points)):
+        while dense[seed] & unseen[seed] and not stop[0]:
+            count, taken = _expand(tree, seed, limit, marks, box, stack, stop)
+            begin, weight, steps = size, 0.0, steps + taken
+            for leaf in touched[:count]:
+                lanes, reached[leaf] = reached[leaf], 0
+                if lanes & ~dense[leaf]:  # a border row may belong to a later set too
+                    _set_open(links, unseen, leaf, unseen[leaf] | lanes & ~dense[leaf])
+                while lanes:
+                    if size < len(members):
+                        members[size] = rows[leaf, first_bit(lanes)]
+                    weight += points[leaf, width, first_bit(lanes)]
+                    size += 1
+                    lanes &= lanes - 1
+            if weight < min_size:
+                size = begin
+            else:
+                ends[sets] = size
+                sets += 1
+    return sets, size, steps

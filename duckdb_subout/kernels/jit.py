@@ -1,0 +1,44 @@
+"""How kernels are compiled: lazily, without the GIL, and cached on disk where that is possible."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_COMMON = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """A function that Python calls."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_COMMON)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(**_COMMON)(function))
+
+
+def helper(function: Function) -> Function:
+    """A function that only kernels call. It allocates nothing, so it counts no references."""
+    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    return cast(Function, numba.njit(**options, **_COMMON)(function))
+
+
+class _Notice(event.Listener):
+    """Says once why a query is slow, when a kernel is not in the cache."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        if not self.given and started.data["dispatcher"].__module__.startswith(__package__):
+            self.given = True
+            print("subout: compiling kernels, once after installing ...", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,66 @@
+"""Passes over every value of a table: fingerprints and scaling."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .jit import kernel
+
+HUGE = 1e100  # stands in for infinity, so that squared distances stay finite
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def mix_rows(values: np.ndarray, ranges: np.ndarray, begin: int, hashes: np.ndarray) -> None:
+    """Hash the rows `values[:, begin:]` into `hashes`, with `ranges[0 or 1, column]` as extremes.
+
+    The high half sees each value relative to its column's range, so a change of units keeps the
+    order of hashes. The low half sees exact bits, and tells apart rows that round alike.
+    """
+    n = len(hashes)
+    rounded, coarse = np.empty(n, np.float32), np.empty(n, np.uint64)
+    rounded_bits = rounded.view(np.uint32)
+    for i in range(n):
+        hashes[i], coarse[i] = 1, 1
+    half = np.uint64(32)
+    for j in range(len(values)):
+        low, span = ranges[0, j], ranges[1, j] - ranges[0, j]
+        if not span > 0:
+            continue
+        column, factor = values[j, begin : begin + n], 1.0 / span
+        bits = column.view(np.uint64)
+        for i in range(n):
+            rounded[i] = (column[i] - low) * factor if column[i] == column[i] else -1.0
+        for i in range(n):
+            mixed = (coarse[i] ^ np.uint64(rounded_bits[i])) * _MIX
+            coarse[i] = mixed ^ (mixed >> half)
+            mixed = (hashes[i] ^ (bits[i] if column[i] == column[i] else _MIX)) * _MIX
+            hashes[i] = mixed ^ (mixed >> half)
+    for i in range(n):
+        hashes[i] = ((coarse[i] * _MIX) >> half << half) | ((hashes[i] * _MIX) >> half)
+
+
+@kernel
+def rescale(values: np.ndarray, terms: np.ndarray, begin: int, end: int) -> np.ndarray:
+    """Scale `values[:, begin:end]` by `terms[column]`: centre, unit, knee, gain and shift.
+
+    A value is linear within `knee` units of the centre, and logarithmic beyond.
+    """
+    points = np.empty((len(values), end - begin), np.float64)
+    for j in range(len(values)):
+        centre, unit, knee = terms[j, 0], terms[j, 1], terms[j, 2]
+        gain, shift = terms[j, 3], terms[j, 4]
+        source, target = values[j, begin:end], points[j]
+        beyond = 0
+        for i in range(end - begin):
+            value = (source[i] - centre) / unit
+            value = HUGE if value > HUGE else -HUGE if value < -HUGE else value
+            target[i] = value
+            beyond += abs(value) > knee
+        for i in range(end - begin if beyond else 0):
+            if abs(target[i]) > knee:
+                bent = knee + np.log(abs(target[i]) / knee) * knee
+                target[i] = bent if target[i] > 0 else -bent
+        for i in range(end - begin):
+            target[i] = target[i] * gain + shift
+    return points

@@ -1,0 +1,267 @@
+"""A tree of bounding boxes with 16 children a node, so one vector operation tests a whole node.
+
+Nodes are numbered leaves first and root last. A tree is a tuple of four arrays:
+
+- `points[leaf, column, lane]`: coordinates, and weights as a last column;
+- `boxes[node - leaves, :, child]`: low corners, high corners, then the weight below the child;
+- `links[node]`: FIRST child, PARENT, and the set of FILLED lanes;
+- `rows[leaf, lane]`: where the point came from.
+
+Rounding is monotone and every sum runs over the columns in one order, so a distance to a box
+bounds the computed distance to each point in it. Pruning by boxes is therefore exact.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .jit import helper, kernel
+from .simd import LANES, at_most, count_bits, first_bit, larger, load, splat
+
+Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+FIRST, PARENT, FILLED = 0, 1, 2
+STACK = 256
+_KEY_BITS = 11
+
+
+@helper
+def _spatial_keys(
+    values: np.ndarray, order: np.ndarray, keys: np.ndarray, bits: int, scratch: np.ndarray
+) -> bool:
+    """Number the cells made by halving the widest side `bits` times. False if all rows are equal."""
+    width = values.shape[1]
+    low, span, side = scratch[0], scratch[1], scratch[2]
+    for j in range(width):
+        least = most = values[order[0], j]
+        for row in order:
+            value = values[row, j]
+            least = value if value < least else least
+            most = value if value > most else most
+        low[j], span[j], side[j] = least, most - least, most - least
+    for i in range(len(order)):
+        keys[i] = 0
+    for _ in range(bits):
+        j = 0
+        for other in range(width):
+            if side[other] > side[j]:
+                j = other
+        if side[j] < 1e-290:
+            return False
+        side[j] *= 0.5
+        start, cells = low[j], 0.999999 / side[j]
+        for i in range(len(order)):
+            keys[i] = keys[i] * 2 + (np.int32((values[order[i], j] - start) * cells) & 1)
+    return True
+
+
+@kernel
+def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order that keeps close rows together, and the positions where leaves start."""
+    n = len(values)
+    order, moved, keys = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
+    starts = np.empty(n, np.int32)
+    for i in range(n):
+        order[i], starts[i] = i, 0
+    scratch = np.empty((3, values.shape[1]), np.float64)
+    ends = np.empty((1 << _KEY_BITS) + 2, np.int32)
+    pending = np.empty((n // LANES + 2, 2), np.int64)
+    pending[0, 0], pending[0, 1], top = 0, n, 1
+    while top:
+        top -= 1
+        begin, end = pending[top, 0], pending[top, 1]
+        bits = 1
+        while bits < _KEY_BITS and (4 << bits) < end - begin:
+            bits += 1
+        if end - begin <= LANES or not _spatial_keys(values, order[begin:end], keys, bits, scratch):
+            for i in range(begin, end, LANES):
+                starts[i] = 1
+            continue
+        cells = 1 << bits
+        for cell in range(cells + 2):
+            ends[cell] = 0
+        for i in range(end - begin):
+            ends[keys[i] + 2] += 1
+        for cell in range(cells):
+            ends[cell + 2] += ends[cell + 1]
+        for i in range(end - begin):
+            moved[ends[keys[i] + 1]] = order[begin + i]
+            ends[keys[i] + 1] += 1
+        for i in range(end - begin):
+            order[begin + i] = moved[i]
+        cell = 0
+        while cell < cells:  # the largest aligned run of cells that fits in a leaf
+            run = 1
+            while cell & run == 0 and ends[cell + 2 * run] - ends[cell] <= LANES:
+                run *= 2
+            first, last = begin + ends[cell], begin + ends[cell + run]
+            if last - first > LANES:
+                pending[top, 0], pending[top, 1] = first, last
+                top += 1
+            elif last > first:
+                starts[first] = 1
+            cell += run
+    return order, starts
+
+
+@helper
+def _enclose(tree: Tree, child: int, parent: int, slot: int) -> None:
+    """Write the box and weight of `child` into its slot of `parent`."""
+    points, boxes, links, _ = tree
+    leaves, width = len(points), points.shape[1] - 1
+    inner = child >= leaves
+    source = boxes[child - leaves] if inner else points[child]
+    box, filled = boxes[parent - leaves], count_bits(links[child, FILLED])
+    for j in range(width):
+        low, high = np.inf, -np.inf
+        for lane in range(filled):
+            least, most = source[j, lane], source[j + width * inner, lane]
+            low = least if least < low else low
+            high = most if most > high else high
+        box[j, slot], box[width + j, slot] = low, high
+    weight = 0.0
+    for lane in range(filled):
+        weight += source[len(source) - 1, lane]
+    box[2 * width, slot] = weight
+    links[child, PARENT] = parent
+    links[parent, FILLED] |= 1 << slot
+
+
+@kernel
+def _fill(
+    tree: Tree, values: np.ndarray, weights: np.ndarray, order: np.ndarray, starts: np.ndarray
+) -> None:
+    points, _, links, rows = tree
+    width = values.shape[1]
+    leaf, lane = -1, 0
+    for i in range(len(order)):
+        leaf += starts[i]
+        lane = 0 if starts[i] else lane + 1
+        for j in range(width):
+            points[leaf, j, lane] = values[order[i], j]
+        points[leaf, width, lane], rows[leaf, lane] = weights[order[i]], order[i]
+        links[leaf, FILLED] |= 1 << lane
+    begin, end = 0, len(points)
+    while end < len(links):
+        for child in range(begin, end):
+            parent, slot = end + ((child - begin) >> 4), (child - begin) & 15
+            links[parent, FIRST] = child - slot
+            _enclose(tree, child, parent, slot)
+        begin, end = end, end + ((end - begin + 15) >> 4)
+    links[len(links) - 1, PARENT] = -1
+
+
+def build(values: np.ndarray, weights: np.ndarray) -> Tree:
+    """The tree over one or more rows of finite `values[row, column]`."""
+    order, starts = _partition(values)
+    leaves = int(np.count_nonzero(starts))
+    level = inner = -(-leaves // LANES)
+    while level > 1:
+        level = -(-level // LANES)
+        inner += level
+    tree = (
+        np.zeros((leaves, values.shape[1] + 1, LANES)),
+        np.zeros((inner, 2 * values.shape[1] + 1, LANES)),
+        np.zeros((leaves + inner, 3), np.int64),
+        np.zeros((leaves, LANES), np.int32),
+    )
+    _fill(tree, values, weights, order, starts)
+    return tree
+
+
+@helper
+def gaps(tree: Tree, node: int, box: np.ndarray) -> Any:
+    """Squared distances from `box[0 or 1, column]` to the node's points or children."""
+    points, boxes, _, _ = tree
+    width = box.shape[1]
+    total = splat(0.0)
+    if node < len(points):
+        for j in range(width):
+            value = load(points, (node, j, 0))
+            gap = larger(larger(value - box[1, j], splat(box[0, j]) - value), 0.0)
+            total = total + gap * gap
+        return total
+    for j in range(width):
+        low = load(boxes, (node - len(points), j, 0))
+        high = load(boxes, (node - len(points), width + j, 0))
+        gap = larger(larger(low - box[1, j], splat(box[0, j]) - high), 0.0)
+        total = total + gap * gap
+    return total
+
+
+@helper
+def wholly_within(tree: Tree, node: int, box: np.ndarray, limit: float) -> int:
+    """Children of an inner node that lie within the squared distance `limit` of all of `box`."""
+    inner, width = node - len(tree[0]), box.shape[1]
+    total = splat(0.0)
+    for j in range(width):
+        low, high = load(tree[1], (inner, j, 0)), load(tree[1], (inner, width + j, 0))
+        span = larger(high - box[0, j], splat(box[1, j]) - low)
+        total = total + span * span
+    return at_most(total, limit)
+
+
+@helper
+def _weight_near(tree: Tree, box: np.ndarray, limit: float, enough: float, stack: Any) -> float:
+    points, _, links, _ = tree
+    stack[0], top, weight = len(links) - 1, 1, 0.0
+    while top and weight < enough:
+        top -= 1
+        node = stack[top]
+        distances = gaps(tree, node, box)
+        near = at_most(distances, limit) & links[node, FILLED]
+        nearest = at_most(distances, limit * 0.125)
+        while near:  # the nearest children go on the stack last, to be tried first
+            lane = first_bit(near & ~nearest if near & ~nearest else near)
+            near ^= 1 << lane
+            if node < len(points):
+                weight += points[node, box.shape[1], lane]
+            else:
+                stack[top] = links[node, FIRST] + lane
+                top += 1
+    return weight
+
+
+@kernel
+def has_neighbours(
+    tree: Tree,
+    bounds: np.ndarray,
+    points: np.ndarray,
+    columns: np.ndarray,
+    stretch: np.ndarray,
+    eps: float,
+    enough: float,
+    min_present: int,
+    found: np.ndarray,
+    label: int,
+) -> None:
+    """Put `label` in each free (negative) place of `found` whose row has `enough` neighbours.
+
+    Rows are `points[columns, row]`. One is compared on the values it has, if it has `min_present`.
+    `bounds` encloses everything within `eps` of the tree, before columns are stretched.
+    """
+    box, stack = np.empty((2, len(columns)), np.float64), np.empty(STACK, np.int64)
+    n = len(found)
+    for begin in range(0, n, LANES):
+        lanes = (1 << (LANES if begin + LANES <= n else n - begin)) - 1
+        for j in range(len(columns) if begin + LANES <= n else 0):
+            value = load(points, (columns[j], begin))
+            lanes &= ~(at_most(value, bounds[0, j]) | at_most(splat(bounds[1, j]), value))
+            if not lanes:
+                break
+        while lanes:
+            row = begin + first_bit(lanes)
+            lanes &= lanes - 1
+            if found[row] >= 0:
+                continue
+            present = 0
+            for j in range(len(columns)):
+                value = points[columns[j], row] * stretch[columns[j]]
+                known = value == value
+                box[0, j], box[1, j] = (value, value) if known else (-np.inf, np.inf)
+                present += known
+            if present >= min_present:
+                found[row] = (
+                    label if _weight_near(tree, box, eps * eps, enough, stack) >= enough else -1
+                )

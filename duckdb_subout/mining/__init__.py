@@ -1,0 +1,1 @@
+"""The paper's model, search, default parameters and ranking, on NumPy arrays."""

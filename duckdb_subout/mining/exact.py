@@ -1,0 +1,265 @@
+"""Exact search: every cluster of Definition 3, or a refusal.
+
+Clusters only grow when a column is dropped. So the rows clustered in a subspace lie among those
+clustered in each of its subsets, and redundancy needs only the direct supersets. The search uses
+that in one of two directions, a level of equally wide subspaces at a time:
+
+- upwards from pairs, on the rows that all subsets kept, until no cluster is left;
+- downwards from the widest subspaces, if most rows are dense in all columns at once, until every
+  row is clustered. All subspaces below that point can hold only redundant clusters.
+
+Subspaces and sets of rows are held as the bits of Python integers.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import SuboutError
+from . import tasks
+from .clusters import Cluster, Density, Settings, Space, clusters_in, is_redundant, stretch
+
+# Work is counted in vector steps over one column, of which a core does about 500 million a second.
+BUDGET = 100_000_000_000
+MAX_MEMBERSHIPS = 200_000_000
+_SUBSPACE_WORK, _ROW_WORK = 50_000, 30
+_TASK_WORK = 4_000_000
+_KEPT_PER_ROW = 32  # memberships held for the next level; past that they are found again
+
+
+class Visit(NamedTuple):
+    """A subspace to search, with bounds on its rows."""
+
+    columns: int
+    rows: int
+    may_be_dense: int
+    surely_dense: int = 0
+
+
+class Outcome(NamedTuple):
+    clustered: int
+    dense: int
+    clusters: list[Cluster] | None
+    work: int
+
+
+def _bits(flags: np.ndarray) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def _flags(bits: int, count: int) -> np.ndarray:
+    packed = np.frombuffer(bits.to_bytes(-(-count // 8), "little"), np.uint8)
+    return np.unpackbits(packed, count=count, bitorder="little")
+
+
+def _members(columns: int) -> Iterator[int]:
+    while columns:
+        yield (columns & -columns).bit_length() - 1
+        columns &= columns - 1
+
+
+def _least_work(rows: int, width: int) -> int:
+    return _SUBSPACE_WORK + rows * (_ROW_WORK + 4 * width)
+
+
+def _search(space: Space, job: tuple[Density, int, bool, list[Visit]]) -> list[Outcome]:
+    rule, allowance, keep, visits = job
+    n, outcomes = len(space.weights), []
+    for visit in visits:
+        subspace = tuple(_members(visit.columns))
+        rows = np.flatnonzero(_flags(visit.rows, n).view(bool))
+        status = (_flags(visit.may_be_dense, n) + _flags(visit.surely_dense, n))[rows]
+        found, steps = clusters_in(space, subspace, rule, rows, status, allowance // len(subspace))
+        marks = np.zeros(n, np.uint8)
+        for cluster in found:
+            marks[cluster.rows] = cluster.dense.view(np.uint8) + 1
+        work = _least_work(len(rows), len(subspace)) + steps * len(subspace)
+        outcomes.append(Outcome(_bits(marks), _bits(marks > 1), found if keep else None, work))
+    return outcomes
+
+
+class _Search:
+    def __init__(self, space: Space, rule: Density, settings: Settings) -> None:
+        self.space, self.rule, self.settings = space, rule, settings
+        self.width, self.n = space.points.shape
+        self.max_dims = min(settings.max_dims or self.width, self.width)
+        self.present = [_bits(column) for column in space.present]
+        self.found: list[Cluster] = []
+        self.work = self.memberships = 0
+
+    def afford(self, work: float, why: str) -> None:
+        if self.work + work > BUDGET:
+            raise SuboutError(
+                f"exact search would pass its work budget ({why}). Use search := 'guided', or lower"
+                " eps, raise min_pts or min_size, set max_dims, or name fewer features"
+            )
+
+    def complete(self, columns: int) -> Visit:
+        rows = -1
+        for j in _members(columns):
+            rows &= self.present[j]
+        return Visit(columns, rows, rows)
+
+    def level(self, width: int) -> list[Visit]:
+        count = math.comb(self.width, width)
+        self.afford(count * _least_work(self.n, width), f"{count:,} subspaces of {width} columns")
+        subspaces = itertools.combinations([1 << j for j in range(self.width)], width)
+        return [self.complete(sum(columns)) for columns in subspaces]
+
+    def run(self, visits: list[Visit], keep: bool) -> Iterator[tuple[int, Outcome]]:
+        """Search in rounds, so that a level far over budget is refused after its first."""
+        if not visits:
+            return
+        width = visits[0].columns.bit_count()
+        why = f"{len(visits):,} subspaces of {width} columns"
+        tasks.announce(f"searching {why}")
+        costs = [_least_work(visit.rows.bit_count(), width) for visit in visits]
+        least = sum(costs)
+        self.afford(least, why)
+        batches, done = tasks.batches(visits, costs, _TASK_WORK), 0
+        for begin in range(0, len(batches), 64):
+            part = batches[begin : begin + 64]
+            allowance = (BUDGET - self.work) // min(len(batches) - begin, 16)
+            jobs = [(self.rule, allowance, keep, batch) for batch in part]
+            outcomes = itertools.chain.from_iterable(tasks.spread(_search, self.space, jobs))
+            for visit, outcome in zip(itertools.chain.from_iterable(part), outcomes, strict=True):
+                self.work += outcome.work
+                least, done = least - costs[done], done + 1
+                self.afford(math.inf if outcome.work > allowance else least, why)
+                yield visit.columns, outcome
+
+    def report(self, outcome: Outcome, above: int) -> None:
+        """Keep the clusters that are not redundant, given the rows clustered in supersets."""
+        assert outcome.clusters is not None
+        kept = outcome.clusters
+        if above and not self.settings.keep_redundant:
+            flags, share = _flags(above, self.n).view(bool), self.settings.redundancy
+            kept = [c for c in kept if not is_redundant(c, flags, self.space.weights, share)]
+        self.found += kept
+        self.memberships += sum(len(cluster.rows) for cluster in kept)
+        if self.memberships > MAX_MEMBERSHIPS:
+            self.afford(math.inf, f"over {MAX_MEMBERSHIPS:,} memberships")
+
+    def may_report(self, clustered: int, above: int) -> bool:
+        return bool(clustered & ~above or (clustered and self.settings.keep_redundant))
+
+    def supersets(self, level: dict[int, Outcome]) -> list[Visit]:
+        """The subspaces one wider whose subsets all hold clusters, and share a dense row."""
+        families: dict[int, list[int]] = defaultdict(list)
+        for columns in level:
+            last = 1 << (columns.bit_length() - 1)
+            families[columns ^ last].append(last)
+        visits, least = [], 0
+        for stem, lasts in families.items():
+            tasks.checkpoint()
+            stem_bits = [1 << j for j in _members(stem)]
+            for a, b in itertools.combinations(lasts, 2):
+                columns = stem | a | b
+                rows = dense = -1
+                for bit in (a, b, *stem_bits):
+                    subset = level.get(columns ^ bit)
+                    dense = dense & subset.dense if subset else 0
+                    if not (subset and dense):
+                        break
+                    rows &= subset.clustered
+                else:
+                    visits.append(Visit(columns, rows, dense))
+                    least += _least_work(rows.bit_count(), len(stem_bits) + 2)
+                    self.afford(least, f"too many subspaces of {len(stem_bits) + 2} columns")
+        return visits
+
+    def look_ahead(self, level: dict[int, Outcome]) -> None:
+        """Widen one subspace greedily. All its subsets hold clusters, so all would be visited."""
+        columns = max(level, key=lambda c: level[c].clustered.bit_count())
+        best, width = level[columns], columns.bit_count()
+        while columns.bit_count() < min(self.max_dims, 30):
+            wider = []
+            for j in range(self.width):
+                rows = best.clustered & self.present[j]
+                if not columns >> j & 1:
+                    wider.append(Visit(columns | 1 << j, rows, best.dense & rows))
+            columns, best = max(self.run(wider, False), key=lambda p: p[1].clustered.bit_count())
+            if not best.clustered:
+                return
+            dims = columns.bit_count()
+            count = sum(math.comb(dims, k) for k in range(width + 1, dims + 1))
+            why = f"a cluster spans {dims} columns or more"
+            self.afford(count * _least_work(best.clustered.bit_count(), width), why)
+
+    def upwards(self) -> None:
+        visits, looked = self.level(min(2, self.settings.min_dims)), False
+        below: dict[int, Outcome] = {}
+        for width in range(min(2, self.settings.min_dims), self.max_dims + 2):
+            keep = sum(visit.rows.bit_count() for visit in visits) <= _KEPT_PER_ROW * self.n + 4e6
+            level = {c: outcome for c, outcome in self.run(visits, keep) if outcome.clustered}
+            above: dict[int, int] = defaultdict(int)
+            for columns, outcome in level.items():
+                for j in _members(columns):
+                    above[columns ^ 1 << j] |= outcome.clustered
+            again = []
+            for columns, outcome in below.items() if width > self.settings.min_dims else ():
+                if not self.may_report(outcome.clustered, above[columns]):
+                    continue
+                if outcome.clusters is None:
+                    again.append(Visit(columns, outcome.clustered, outcome.dense, outcome.dense))
+                else:
+                    self.report(outcome, above[columns])
+            for columns, outcome in self.run(again, True):
+                self.report(outcome, above[columns])
+            if len(level) > 5 * self.width and not looked:
+                self.look_ahead(level)
+                looked = True
+            below, visits = level, self.supersets(level) if width < self.max_dims else []
+
+    def downwards(self) -> None:
+        visits, everyone = self.level(self.max_dims), (1 << self.n) - 1
+        above: dict[int, int] = {}
+        for width in range(self.max_dims, self.settings.min_dims - 1, -1):
+            covered: dict[int, int] = defaultdict(int)
+            dense: dict[int, int] = defaultdict(int)
+            open_supersets: dict[int, int] = defaultdict(int)
+            for columns, outcome in self.run(visits, True):
+                if self.may_report(outcome.clustered, above.get(columns, 0)):
+                    self.report(outcome, above.get(columns, 0))
+                if outcome.clustered != everyone and width > self.settings.min_dims:
+                    for subset in (columns ^ 1 << j for j in _members(columns)):
+                        covered[subset] |= outcome.clustered
+                        dense[subset] |= outcome.dense
+                        open_supersets[subset] += 1
+            above = covered
+            visits = [
+                self.complete(columns)._replace(surely_dense=dense[columns])
+                for columns, count in open_supersets.items()
+                if count == self.width - width + 1 and covered[columns] != everyone
+            ]
+
+    def mostly_dense(self) -> bool:
+        """Whether most of a few rows are dense in all columns at once."""
+        weights = self.space.weights
+        probes = np.searchsorted(weights.cumsum(), (np.arange(9) + 0.5) * weights.sum() / 9)
+        step = max(1, self.n // 20_000)
+        factors = stretch(self.space.categorical, self.rule.eps)[:, None]
+        others, dense = self.space.points[:, ::step] * factors, 0
+        for row in probes:
+            gaps = others - self.space.points[:, row : row + 1] * factors
+            near = np.einsum("ij,ij->j", gaps, gaps) <= self.rule.eps**2
+            near[row // step] = False
+            dense += weights[::step][near].sum() * step + weights[row] >= self.rule.min_pts
+        return dense > 4
+
+
+def search(space: Space, rule: Density, settings: Settings) -> list[Cluster]:
+    run = _Search(space, rule, settings)
+    if settings.min_dims > run.width:
+        return []
+    if not settings.keep_redundant and 2 * run.max_dims > run.width and run.mostly_dense():
+        run.downwards()
+    else:
+        run.upwards()
+    return run.found

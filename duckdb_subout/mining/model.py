@@ -1,0 +1,145 @@
+"""What is learnt from one group of rows, and how any row is judged by it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.evidence import count_similar
+from ..kernels.rows import rescale
+from ..kernels.simd import LANES
+from ..kernels.views import MAX_NAMED
+from . import scaling, tasks
+from .clusters import Density
+from .ranking import Views
+from .regions import Region
+from .steering import Steering
+
+NO_CLUSTER, TOO_FEW_VALUES, TOO_FEW_ROWS = -1, -2, -3
+EXPLAINED_SHARE = 0.05  # of the highest scores get a reason, as all outliers do
+
+
+class Verdicts(NamedTuple):
+    """One entry per row. `cluster` is the primary one, or why there is none."""
+
+    cluster: np.ndarray
+    score: np.ndarray
+    unsteered: np.ndarray
+    named: np.ndarray
+
+    @staticmethod
+    def blank(n: int) -> Verdicts:
+        named = np.full((n, MAX_NAMED), -1, np.int16)
+        return Verdicts(np.full(n, NO_CLUSTER, np.int32), *np.zeros((2, n), np.float32), named)
+
+    def take(self, rows: np.ndarray | slice) -> Verdicts:
+        return Verdicts(*(part[rows] for part in self))
+
+
+@dataclass(frozen=True)
+class Ranker:
+    views: Views
+    steering: Steering | None
+    reference: np.ndarray  # padded sample in the automatic scale, without confirmed cases
+    reference_rows: int
+    usual_range: np.ndarray  # [low, median or high, column], in the user's units
+
+    @cached_property
+    def memo(self) -> np.ndarray:
+        return np.zeros(64 if self.reference_rows < 500 else 8192, np.int64)
+
+    def is_sound(self, width: int) -> bool:
+        columns, rows = self.reference.shape
+        return (
+            (columns, rows % LANES) == (width, 0)
+            and 0 <= self.reference_rows <= rows
+            and self.views.is_sound(width)
+            and (self.steering is None or self.steering.views.is_sound(width))
+        )
+
+
+@dataclass(frozen=True)
+class Model:
+    rows: int
+    rows_sampled: int
+    search: str
+    rule: Density | None  # None if there were too few rows to choose one
+    min_dims: int
+    terms: np.ndarray  # the scaling for clusters
+    automatic: np.ndarray  # the scaling for ranking
+    regions: list[Region]  # the largest cluster first
+    ranker: Ranker | None
+
+    @cached_property
+    def priority(self) -> list[int]:
+        """A row's primary cluster is its widest, and then its largest."""
+        return sorted(range(len(self.regions)), key=lambda c: -len(self.regions[c].columns))
+
+    def is_sound(self, width: int) -> bool:
+        """Whether every array has the shape, and every index the range, that the kernels need."""
+        ranker = self.ranker
+        return (
+            self.terms.shape == self.automatic.shape == (width, 5)
+            and all(region.is_sound(width) for region in self.regions)
+            and (ranker is None or ranker.is_sound(width))
+        )
+
+    def judge(self, values: np.ndarray, primary: np.ndarray | None = None) -> Verdicts:
+        """Judge `values[column, row]`. An exact search supplies the `primary` clusters it found."""
+        verdicts = Verdicts.blank(values.shape[1])
+        shared = np.array_equal(self.terms, self.automatic)
+
+        def judge_chunk(span: tuple[int, int]) -> None:
+            own = verdicts.take(slice(*span))
+            points = rescale(values, self.terms, *span)
+            if primary is None:
+                for c in self.priority:
+                    self.regions[c].claim(points, self.min_dims, own.cluster, c)
+            else:
+                own.cluster[:] = primary[slice(*span)]
+            if self.rule is None:
+                own.cluster[:] = TOO_FEW_ROWS
+            elif np.isnan(points.min()):
+                own.cluster[(points == points).sum(axis=0) < self.min_dims] = TOO_FEW_VALUES
+            if self.ranker is not None:
+                points = points if shared else rescale(values, self.automatic, *span)
+                scores = self.ranker.views.score(points, named=own.named).scores
+                steering = self.ranker.steering
+                own.unsteered[:] = scores
+                own.score[:] = scores if steering is None else steering.steer(points, scores)
+
+        tasks.each(judge_chunk, tasks.chunks(values.shape[1], len(values)))
+        return verdicts
+
+    def count_similar(self, values: np.ndarray, named: np.ndarray) -> np.ndarray:
+        """See `kernels.evidence.count_similar`."""
+        ranker = self.ranker
+        assert ranker is not None
+        points = scaling.apply(values, self.automatic).astype(np.float32)
+        return count_similar(ranker.reference, ranker.reference_rows, points, named, ranker.memo)
+
+    def contributions(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By column and row: shares of the distance behind the score, and the values expected."""
+        assert self.ranker is not None
+        points, views = scaling.apply(values, self.automatic), self.ranker.views
+        shares, expected = views.score(points, detailed=True).details.transpose(1, 2, 0)
+        broad = views.broad().score(points, detailed=True).details[:, 1].T
+        expected = np.where(expected == expected, expected, broad).astype(float)
+        return np.nan_to_num(shares), scaling.undo(views.uncoded(expected), self.automatic)
+
+
+def ranks(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """1 for the highest score, with ties sharing a rank; and the scores in rising order."""
+    bits = (scores + np.float32(0)).view(np.int32)
+    keys = np.where(bits < 0, bits ^ 0x7FFFFFFF, bits).astype(np.int64) << 32
+    keys |= np.arange(len(scores))
+    keys.sort()
+    order = keys & 0xFFFFFFFF
+    rising = scores[order]
+    ends = np.flatnonzero(np.append(rising[1:] != rising[:-1], True))
+    found = np.empty(len(scores), np.int64)
+    found[order] = np.repeat(len(scores) - ends, np.diff(ends, prepend=-1))
+    return found, rising

@@ -1,0 +1,165 @@
+"""The outlier score: how sparse a row's surroundings are, in the subspace where that shows most.
+
+The broad view measures the distance to the nearest of a few sampled rows over all columns, which
+finds rows that are far from everything. Each joint view models a few dependent columns closely,
+which finds rows whose values are common but never together. Distances are put on one scale, on
+which 0 is a typical row, and a row's score is its highest.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import views
+from . import tasks
+from .clusters import Subspace
+from .dependence import dependent_subspaces
+from .sampling import shuffle
+
+_BROAD_MIXTURES, _BROAD_SIZE = 64, 8
+_JOINT_MIXTURES, _JOINT_SIZE = 3, 16
+_FIT_ROWS = 2048
+_MIN_ROWS_FOR_JOINT = 150
+_MISMATCH = 0.25  # squared distance between two ordinary categories
+P = dict(q=0.95, j=1.0, m=0.0, floor=0.5)
+
+View = tuple[Subspace, np.ndarray]  # columns, and parts[mixture, component, :]
+
+
+class Scores(NamedTuple):
+    scores: np.ndarray
+    named: np.ndarray  # [row, place]: columns in which the row stands out, then -1
+    details: np.ndarray  # [row, 0 or 1, column]: share of the distance, and expected value
+
+
+_NO_SCORES = Scores(
+    np.empty(0, np.float32), np.empty((0, 0), np.int16), np.empty((0, 0, 0), np.float32)
+)
+
+
+@dataclass(frozen=True)
+class Views:
+    """Views in the form that `kernels.views` describes."""
+
+    rarity: np.ndarray
+    starts: np.ndarray
+    layout: np.ndarray
+    columns: np.ndarray
+    parts: np.ndarray
+    calibration: np.ndarray
+
+    @staticmethod
+    def of(members: list[View], rarity: np.ndarray, starts: np.ndarray) -> Views:
+        layout, start, base = [], 0, 0
+        for subspace, parts in members:
+            layout.append((start, len(subspace), *parts.shape[:2], base))
+            start, base = start + len(subspace), base + parts.size
+        columns = np.array([j for subspace, _ in members for j in subspace])
+        flat = np.concatenate([parts.ravel() for _, parts in members])
+        return Views(rarity, starts, np.array(layout), columns, flat, np.zeros((len(members), 2)))
+
+    def is_sound(self, width: int) -> bool:
+        start, own, mixtures, size, base = self.layout.T
+        return (
+            self.calibration.shape == (len(start), 2)
+            and self.starts.shape == (width + 1,)
+            and bool((np.diff(self.starts, prepend=0, append=len(self.rarity)) >= 0).all())
+            and 0 <= self.columns.min() <= self.columns.max() < width
+            and 0 <= self.layout.min() <= self.layout.max() < 1 << 31
+            and bool(
+                ((own <= width) & (own > 0) & (mixtures > 0) & (size > 0) & (size % 4 == 0)).all()
+            )
+            and bool((start + own <= len(self.columns)).all())
+            and bool((base + mixtures * 1.0 * size * (2 * own + 1) <= len(self.parts)).all())
+        )
+
+    def _run(self, points: np.ndarray, distances: np.ndarray, outputs: Scores) -> None:
+        model = self.rarity, self.starts, self.layout, self.columns, self.parts, self.calibration
+        views.score_rows(np.ascontiguousarray(points), *model, distances, *outputs)
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        found = np.empty((len(self.layout), points.shape[1]), np.float32)
+        self._run(points, found, _NO_SCORES)
+        return found
+
+    def score(
+        self, points: np.ndarray, detailed: bool = False, named: np.ndarray | None = None
+    ) -> Scores:
+        width, n = points.shape
+        outputs = Scores(
+            np.empty(n, np.float32),
+            np.full((n, views.MAX_NAMED), -1, np.int16) if named is None else named,
+            np.full((n, 2, width), np.nan, np.float32) if detailed else _NO_SCORES.details,
+        )
+        self._run(points, np.empty((0, 0), np.float32), outputs)
+        return outputs
+
+    def broad(self) -> Views:
+        return replace(self, layout=self.layout[:1], calibration=self.calibration[:1])
+
+    def uncoded(self, centres: np.ndarray) -> np.ndarray:
+        """Component `centres[column, ...]` with categories back as their codes."""
+        return centres / np.where(np.diff(self.starts) > 0, views.CATEGORY_GAP, 1.0)[:, None]
+
+
+def rarities(points: np.ndarray, categorical: np.ndarray) -> list[np.ndarray]:
+    """For each category, then for an unseen one: the squared distance to any other."""
+    found = [np.empty(0, np.float32)] * len(points)
+    for j in np.flatnonzero(categorical):
+        counts = np.append(np.bincount(points[j, points[j] >= 0].astype(np.int64)), 0)
+        surprise = np.log((counts.sum() + 1) / (counts + 0.5))
+        entropy = (surprise * counts).sum() / max(counts.sum(), 1)
+        found[j] = (_MISMATCH * (1 + surprise) / (1 + entropy)).astype(np.float32)
+    return found
+
+
+def flattened(rarity: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    return np.concatenate(rarity), np.cumsum([0, *map(len, rarity)])
+
+
+def components(
+    rows: np.ndarray, categorical: np.ndarray, weights: np.ndarray | float
+) -> np.ndarray:
+    """Components that sit on `rows[column, ...]`. A missing value is taken from another row."""
+    width = len(rows)
+    flat = rows.reshape(width, -1) * np.where(categorical, views.CATEGORY_GAP, 1.0)[:, None]
+    for j in np.flatnonzero(np.isnan(flat.sum(axis=1))):
+        gaps = np.isnan(flat[j])
+        flat[j, gaps] = np.resize(flat[j, ~gaps], gaps.sum())
+    parts = np.zeros((flat.shape[1], 2 * width + 1), np.float32)
+    parts[:, :width], parts[:, width:-1] = flat.T, weights
+    return parts.reshape(*rows.shape[1:], -1)
+
+
+def drawn(points: np.ndarray, mixtures: int, size: int) -> np.ndarray:
+    """Rows for `mixtures` of `size`; a small table's rows are used several times."""
+    return points[:, shuffle(mixtures * size).reshape(mixtures, size) % points.shape[1]]
+
+
+def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> Views:
+    """Views of a sample in the automatic scale, given the dependence of its columns."""
+    width, n = points.shape
+    rarity = rarities(points, categorical)
+
+    def joint(subspace: Subspace) -> View:
+        columns, size = list(subspace), min(_JOINT_SIZE, n // 200 * 4 + 4)
+        own = np.ascontiguousarray(points[columns, :_FIT_ROWS])
+        parts = components(drawn(own, _JOINT_MIXTURES, size), categorical[columns], 1.0)
+        table = flattened([rarity[j] for j in columns])
+        views.fit_mixtures(own, *table, parts.reshape(_JOINT_MIXTURES, -1), size)
+        return subspace, parts
+
+    broad = components(drawn(points, _BROAD_MIXTURES, _BROAD_SIZE), categorical, 1.0)
+    subspaces = dependent_subspaces(dependence, width // 2 + 4) if n >= _MIN_ROWS_FOR_JOINT else []
+    members = [(tuple(range(width)), broad), *tasks.each(joint, subspaces)]
+    fitted = Views.of(members, *flattened(rarity))
+    distances = np.sort(fitted.distances(points), axis=1)
+    typical, high, tail = distances[:, [n // 2, int(0.9 * n), int(P["q"] * n)]].T.astype(float)
+    spread = np.maximum(tail - typical, P["floor"]) * P["j"]
+    spread[0] = max(high[0] - typical[0], 0.1 * typical[0], 0.01)
+    typical[1:] += P["m"] * spread[1:]
+    fitted.calibration[:, 0], fitted.calibration[:, 1] = typical, 1 / spread
+    return fitted

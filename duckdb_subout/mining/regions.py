@@ -1,0 +1,52 @@
+"""A cluster as a model keeps it: its dense rows, which decide what else belongs to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..kernels import tree
+from .clusters import stretch
+
+
+@dataclass(frozen=True)
+class Region:
+    """Everything within `eps` of `cores[row, column]`, which are scaled values of `columns`."""
+
+    columns: np.ndarray
+    cores: np.ndarray
+    categorical: np.ndarray  # of all columns
+    eps: float
+
+    @cached_property
+    def _index(self) -> tuple[tree.Tree, np.ndarray, np.ndarray]:
+        factors = stretch(self.categorical, self.eps)
+        margin = np.where(self.categorical[self.columns], 0.5, self.eps * 1.001)
+        margin = margin + 1e-12 * np.abs(self.cores).max(axis=0)
+        bounds = np.array([self.cores.min(axis=0) - margin, self.cores.max(axis=0) + margin])
+        values = np.ascontiguousarray(self.cores * factors[self.columns])
+        return tree.build(values, np.ones(len(values))), bounds, factors
+
+    def is_sound(self, width: int) -> bool:
+        return (
+            self.categorical.shape == (width,)
+            and self.cores.shape[1:] == self.columns.shape
+            and self.cores.size > 0
+            and bool(np.isfinite(self.cores).all() and 0 < self.eps < np.inf)
+            and 0 <= self.columns.min() <= self.columns.max() < width
+        )
+
+    def claim(
+        self, points: np.ndarray, min_present: int, found: np.ndarray, label: int, enough: int = 1
+    ) -> None:
+        """Put `label` in the negative places of `found` whose rows have `enough` cores near."""
+        index, bounds, factors = self._index
+        arguments = self.columns, factors, self.eps, float(enough), min_present, found, label
+        tree.has_neighbours(index, bounds, points, *arguments)
+
+    def holds(self, points: np.ndarray, min_present: int, enough: int = 1) -> np.ndarray:
+        found = np.full(points.shape[1], -1, np.int32)
+        self.claim(np.ascontiguousarray(points), min_present, found, 0, enough)
+        return found == 0

@@ -1,0 +1,64 @@
+"""Known cases: rows move up when they resemble confirmed ones, and down near cleared ones.
+
+Resemblance is measured with each column weighted by how much further confirmed rows lie from
+normal ones there than normal rows do, so the subspace in which the cases showed counts most.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .ranking import Views, components, drawn
+
+MAX_CASES = 512  # of each kind; more are sampled
+NOTABLE = 1.0  # a change of score that a reason mentions
+S = dict(w=1.0, gain=3.0, cap=3.0, soft=0.1, ns=16)
+
+
+@dataclass(frozen=True)
+class Steering:
+    views: Views  # distances to normal rows, confirmed cases and cleared cases
+    softening: float
+    usual_pull: float
+
+    def _pull(self, points: np.ndarray) -> np.ndarray:
+        normal, confirmed, cleared = self.views.distances(points) + np.float32(self.softening)
+        confirmed = np.where(self.views.calibration[1, 0], confirmed, normal)
+        return np.log(np.minimum(normal, cleared) / confirmed)
+
+    def steer(self, points: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        change = S["gain"] * S["cap"] * (self._pull(points) - self.usual_pull)
+        return (scores + change * np.maximum(1, scores / 6)).astype(np.float32)
+
+
+def fit(
+    normal: np.ndarray,
+    confirmed: np.ndarray,
+    cleared: np.ndarray,
+    categorical: np.ndarray,
+    base: Views,
+) -> Steering:
+    """All rows are in the automatic scale. `normal` is a sample without the confirmed ones."""
+    width, weights = len(normal), np.ones(len(normal))
+    if confirmed.shape[1]:
+        usual = np.nan_to_num(base.score(normal[:, :512], True).details[:, 0]).mean(axis=0)
+        cases = np.nan_to_num(base.score(confirmed, True).details[:, 0]).mean(axis=0)
+        prior = 0.3 / width
+        weights = ((cases + prior) / (usual + prior)) ** S["w"]
+        weights /= weights.mean()
+
+    def view(rows: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
+        return tuple(range(width)), components(rows, categorical, weights)
+
+    def all_of(rows: np.ndarray) -> np.ndarray:
+        return rows[:, None, np.arange(-(-rows.shape[1] // 4) * 4) % rows.shape[1]]
+
+    typical = view(drawn(normal, 16, S["ns"]))
+    members = [view(all_of(rows)) if rows.shape[1] else typical for rows in (confirmed, cleared)]
+    views = Views.of([typical, *members], base.rarity, base.starts)
+    views.calibration[1, 0] = confirmed.shape[1]
+    softening = S["soft"] * float(np.median(views.distances(normal[:, :512])[0])) + 0.01
+    pulls = Steering(views, softening, 0.0)._pull(normal[:, :1024])
+    return Steering(views, softening, float(np.median(pulls)))

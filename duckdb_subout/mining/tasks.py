@@ -1,0 +1,156 @@
+"""Running work in parallel, and stopping it.
+
+Mining code calls `each` and `spread`. Both return results in order, so nothing depends on how many
+threads or workers there are.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from ..errors import Cancelled
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+CHUNK_VALUES = 1 << 18
+
+
+class Workers(Protocol):
+    """Other processes that can do what `spread` otherwise gives to threads."""
+
+    def __call__(self, task: Callable[[Any, Any], Any], shared: Any, items: Sequence) -> list: ...
+
+
+workers: Workers | None = None  # for the runs that start from now on
+
+
+class Control:
+    """One run's threads, its switch for pausing and cancelling, and its progress."""
+
+    def __init__(self, threads: int = 1, workers: Workers | None = None) -> None:
+        self.threads = threads
+        self.workers = workers
+        self.stop = np.zeros(1, np.int64)  # kernels watch this
+        self.cancelled = False
+        self.stage, self.done, self.total = "starting", 0, 0
+        self._pauses = 0
+        self._running = threading.Event()
+        self._running.set()
+
+    def pause(self) -> None:
+        self._running.clear()
+        self._pauses += 1
+        self.stop[0] = 1
+
+    def resume(self) -> None:
+        self.stop[0] = self.cancelled
+        self._running.set()
+
+    def cancel(self) -> None:
+        self.cancelled = True
+        self.resume()
+
+    def checkpoint(self) -> int:
+        """Wait while paused, and raise if cancelled. Returns the number of pauses so far."""
+        pauses = self._pauses
+        if not self._running.is_set():
+            self._running.wait()
+        if self.cancelled:
+            raise Cancelled("the run was cancelled")
+        return pauses
+
+
+_control: ContextVar[Control] = ContextVar("control", default=Control())  # noqa: B039
+_nested: ContextVar[bool] = ContextVar("nested", default=False)
+
+
+@contextmanager
+def controlled(control: Control) -> Iterator[None]:
+    token = _control.set(control)
+    try:
+        yield
+    finally:
+        _control.reset(token)
+
+
+def checkpoint() -> None:
+    _control.get().checkpoint()
+
+
+def announce(stage: str) -> None:
+    if not _nested.get():
+        _control.get().stage = stage
+
+
+def stoppable(call: Callable[[np.ndarray], Result]) -> Result:
+    """Run a kernel that gives up when its flag is set; after a mere pause, run it again."""
+    control = _control.get()
+    while True:
+        pauses = control.checkpoint()
+        undisturbed = not control.stop[0]
+        result = call(control.stop)
+        if undisturbed and control.checkpoint() == pauses:
+            return result
+
+
+def each(
+    task: Callable[[Item], Result], items: Sequence[Item], alone: bool = False
+) -> list[Result]:
+    """`task` for each item, on this machine's threads. Inside another task it runs inline."""
+    control = _control.get()
+
+    def step(item: Item) -> Result:
+        control.checkpoint()
+        return task(item)
+
+    if alone or len(items) < 2 or control.threads < 2 or _nested.get():
+        return [step(item) for item in items]
+
+    def enter() -> None:
+        _control.set(control)
+        _nested.set(True)
+
+    control.done, control.total = 0, len(items)
+    pool = ThreadPoolExecutor(min(control.threads, len(items)), "subout", enter)
+    try:
+        results = []
+        for result in pool.map(step, items):
+            results.append(result)
+            control.done += 1
+        return results
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spread(task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]) -> list[Result]:
+    """`task(shared, item)` for each item, on other workers if there are any. All must pickle."""
+    remote = _control.get().workers
+    if remote is not None and len(items) > 1 and not _nested.get():
+        return remote(task, shared, items)
+    return each(lambda item: task(shared, item), items)
+
+
+def chunks(rows: int, width: int) -> list[tuple[int, int]]:
+    """Ranges of rows that fit a core's cache."""
+    size = max(256, min(16384, CHUNK_VALUES // max(width, 1)))
+    return [(begin, min(begin + size, rows)) for begin in range(0, rows, size)]
+
+
+def batches(items: Sequence[Item], costs: Sequence[float], cost: float) -> list[list[Item]]:
+    """Consecutive items, gathered until they are worth a task."""
+    gathered: list[list[Item]] = []
+    total = cost
+    for item, own in zip(items, costs, strict=True):
+        if total >= cost:
+            gathered.append([])
+            total = 0
+        gathered[-1].append(item)
+        total += own
+    return gathered

@@ -1,0 +1,15 @@
+CREATE MACRO $subout.outliers(source, id := NULL, $options) AS TABLE
+SELECT __subout_key.* EXCLUDE (__subout_end), __subout_result.*
+FROM (
+    SELECT __subout_key, __subout_outliers(__subout_done, __subout_position) AS __subout_result
+    FROM $subout._run(
+        'outliers',
+        struct_pack(id := id, $option_fields),
+        $subout._names(id) || $subout._names(partition_by),
+        len($subout._names(id)) = 0,
+        source
+    )
+);
+
+COMMENT ON MACRO TABLE $subout.outliers IS
+    'One row per source row: whether it is an outlier, its score and rank, and why.';
