@@ -1,0 +1,52 @@
+"""The connection that a command works on."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ..extension.registration import connect
+from .quoting import literal
+
+
+def open_database(path: str | None, read_only: bool, catalog: str | None) -> DuckDBPyConnection:
+    con = connect(path or ":memory:", read_only and bool(path), catalog=catalog or "subout")
+    con.execute(f"SET enable_progress_bar = {sys.stderr.isatty()}")
+    con.execute("SET enable_progress_bar_print = false")  # DuckDB's own bar goes to stdout
+    return con
+
+
+def is_database(path: str) -> bool:
+    if not Path(path).is_file():
+        return False
+    with open(path, "rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
+def same_file(path: str | None, other: str | None) -> bool:
+    return bool(path and other and Path(path).resolve() == Path(other).resolve())
+
+
+def columns(con: DuckDBPyConnection, table: str) -> dict[str, str]:
+    """Column names and their types."""
+    return {row[0]: row[1] for row in con.execute(f"DESCRIBE FROM {table}").fetchall()}
+
+
+def scalar(con: DuckDBPyConnection, query: str) -> Any:
+    """The first value of a query's result, or None if it has no rows."""
+    rows = con.execute(query).fetchall()
+    return rows[0][0] if rows else None
+
+
+def attach(con: DuckDBPyConnection, path: str, options: str) -> str:
+    """The catalog name of a database file, which is attached unless it is open already."""
+    opened = con.execute("SELECT database_name, path FROM duckdb_databases()").fetchall()
+    for name, other in opened:
+        if same_file(path, other):
+            return name
+    name = f"__subout_file{len(opened)}"
+    con.execute(f"ATTACH {literal(str(Path(path).resolve()))} AS {name} ({options})")
+    return name

@@ -1,0 +1,97 @@
+"""The table functions as the command line sees them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ..options import META_OPTIONS, OPTIONS, TOP, Option
+from .flags import ID
+
+
+class Function(NamedTuple):
+    help: str
+    arguments: tuple[Option, ...]
+    order: str = ""  # result columns to sort by
+    shown: tuple[str, ...] = ()  # result columns to print; all if empty
+    required: tuple[str, ...] = ()
+    per_row: bool = True
+    source: str = "source"  # the parameter that takes FILE
+
+
+_TABLE = "a file, a table in FILE, or other.duckdb:table."
+_META = Option("meta", str, f"The table that describes the objects: {_TABLE}")
+_MODEL = Option("model", str, f"A model from `subout fit`: {_TABLE}")
+_DATA_KEY = Option("data_key", list, "Columns that refer to the meta table. Default: its key.")
+_LINK = (_META, Option("meta_id", list, "Key columns of the meta table."), _DATA_KEY)
+_META_FLAGS = tuple(option._replace(help="The same for the meta table.") for option in META_OPTIONS)
+_MINING = (ID, *OPTIONS)
+_PEERS = (*_LINK, *_META_FLAGS)
+_PARTITION_BY = next(option for option in OPTIONS if option.name == "partition_by")
+_VERDICT = ("outlier_score", "is_outlier", "reason")
+INPUTS = ("meta", "model")  # arguments that name a table
+
+FUNCTIONS = {
+    "outliers": Function(
+        "Rank the rows, most unusual first, and say why.",
+        _MINING,
+        "outlier_rank",
+        ("outlier_rank", *_VERDICT),
+    ),
+    "clusters": Function(
+        "List the subspace clusters.",
+        _MINING,
+        "cluster_id",
+        ("cluster_id", "size", "description"),
+        per_row=False,
+    ),
+    "memberships": Function("List the clusters that hold each row.", _MINING, "cluster_id"),
+    "summary": Function(
+        "Show the options used and each column's treatment.",
+        (*_MINING, *_PEERS),
+        per_row=False,
+    ),
+    "quality": Function(
+        "Measure the clusters against a label column.",
+        (Option("label", str, "The column that holds each row's class."), *_MINING),
+        required=("label",),
+        per_row=False,
+    ),
+    "explain": Function(
+        "Break the top rows' scores down by column.",
+        (
+            TOP,
+            Option("keys", list, "Values of --id to explain instead."),
+            *_MINING,
+            _MODEL,
+            *_PEERS,
+        ),
+        "outlier_rank, contribution DESC, feature",
+        ("outlier_rank", "feature", "value", "expected", "contribution"),
+    ),
+    "universe_outliers": Function(
+        "Rank the rows within their peer groups in --meta.",
+        (
+            _META,
+            ID._replace(help="Key columns of the meta table."),
+            Option("data_id", list, "Key columns of FILE, if it has several rows per object."),
+            _DATA_KEY,
+            *OPTIONS,
+            *_META_FLAGS,
+        ),
+        "outlier_rank",
+        ("outlier_rank", "peer_cluster_id", *_VERDICT),
+        required=("meta", "id"),
+        source="data",
+    ),
+    "fit": Function(
+        "Write a model of the rows, for `subout score`.", (*_MINING, *_PEERS), "part", per_row=False
+    ),
+    "score": Function(
+        "Score new rows with a model from `subout fit`.",
+        (_MODEL, ID, _PARTITION_BY, *_LINK),
+        "outlier_score DESC",
+        ("outlier_percentile", *_VERDICT),
+        required=("model",),
+    ),
+}
+STORED = ("outliers", "explain", "memberships", "clusters", "summary")  # by `subout store`

@@ -1,0 +1,87 @@
+"""From a command's FILE, --table and --query to tables that the functions can read."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..errors import SuboutError
+from . import files
+from .database import attach, is_database, open_database, same_file
+from .flags import READING, Values, flag_name
+from .quoting import identifier
+
+SOURCE = "__subout_input"
+
+
+def catalog_for(values: Values) -> str:
+    """The functions' catalog. A database takes its file's name, which may be the usual one."""
+    return "subout_functions" if Path(values["file"]).stem.lower() == "subout" else "subout"
+
+
+def connect_to(values: Values) -> DuckDBPyConnection:
+    """A connection to FILE if that is a database, read-only unless results go into it."""
+    file = values["file"]
+    if is_database(file):
+        return open_database(file, not same_file(file, values.get("into")), catalog_for(values))
+    if Path(file).exists() and (values["table"] or values["query"]):
+        raise SuboutError(f"--table and --query need a DuckDB file, and {file} is not one")
+    return open_database(None, False, catalog_for(values))
+
+
+def name_of(values: Values) -> str:
+    """What to call the source in the names of tables and files."""
+    name = values["table"] or Path(values["file"]).name.split(".")[0]
+    return re.sub(r"\W+", "_", name).strip("_") or "source"
+
+
+def _table(con: DuckDBPyConnection, wanted: str | None, database: str | None = None) -> str:
+    """The full SQL name of a database's table or view. Its only one needs no name."""
+    tables = con.execute(
+        "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
+        " WHERE table_catalog = coalesce(?, current_database())"
+        " ORDER BY table_schema <> 'main', table_schema, table_name",
+        [database],
+    ).fetchall()
+    names = [name if schema == "main" else f"{schema}.{name}" for _, schema, name in tables]
+    for name, parts in zip(names, tables, strict=True):
+        spellings = name.lower(), ".".join(parts[1:]).lower()
+        if wanted.lower() in spellings if wanted else len(tables) == 1:
+            return ".".join(map(identifier, parts))
+    problem = f"there is no table {wanted!r}" if wanted else "name a table with --table"
+    raise SuboutError(f"{problem}. The database has: {', '.join(names[:30]) or 'no tables'}")
+
+
+def load_source(con: DuckDBPyConnection, values: Values) -> str:
+    if not is_database(values["file"]):
+        files.load(con, values["file"], SOURCE, values)
+        return SOURCE
+    for option in READING:
+        if values[option.name] is not None and not values.get("meta"):
+            raise SuboutError(f"{flag_name(option.name)} applies to CSV files, not to a database")
+    if not values["query"]:
+        con.execute(f"CREATE TEMP VIEW {SOURCE} AS FROM {_table(con, values['table'])}")
+        return SOURCE
+    statements = con.extract_statements(values["query"])
+    if values["table"] or [s.type for s in statements] != [duckdb.StatementType.SELECT]:
+        raise SuboutError("--query takes one SELECT statement, and no --table beside it")
+    con.execute(f"CREATE TEMP TABLE {SOURCE} AS {values['query']}")
+    return SOURCE
+
+
+def load_other(con: DuckDBPyConnection, role: str, values: Values) -> str:
+    """The table that --meta or --model names."""
+    name, given = f"__subout_input_{role}", values[role]
+    path, _, table = (given, "", "") if Path(given).exists() else given.rpartition(":")
+    if is_database(path):
+        found = _table(con, table, attach(con, path, "READ_ONLY"))
+    elif is_database(values["file"]) and not Path(given).exists() and "*" not in given:
+        found = _table(con, given)
+    else:
+        files.load(con, given, name, values)
+        return name
+    con.execute(f"CREATE TEMP VIEW {name} AS FROM {found}")
+    return name

@@ -1,0 +1,64 @@
+"""Serving a database and the functions to other processes, through DuckDB's Quack extension."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import duckdb
+
+from ..errors import SuboutError
+from ..extension.registration import connect
+
+_SHORTEST_TOKEN = 16
+
+
+def _load(con: duckdb.DuckDBPyConnection) -> None:
+    try:
+        con.load_extension("quack")
+    except duckdb.IOException as error:
+        raise SuboutError(
+            f"DuckDB {duckdb.__version__} could not load its quack extension. Install it with:"
+            ' subout sql "INSTALL quack"'
+        ) from error
+
+
+def _confine(con: duckdb.DuckDBPyConnection, folders: Sequence[str]) -> None:
+    """Clients run any SQL, so they get no other files, no new extensions and no way to undo it."""
+    if folders:
+        con.execute("SET allowed_directories = ?", [[os.path.abspath(f) for f in folders]])
+    con.execute("SET autoload_known_extensions = false")
+    con.execute("SET enable_external_access = false")
+    con.execute("SET lock_configuration = true")
+
+
+@contextmanager
+def serving(
+    database: str,
+    token: str,
+    *,
+    port: int = 9494,
+    write: bool = False,
+    allow_dir: Sequence[str] = (),
+    catalog: str = "subout",
+) -> Iterator[str]:
+    """Serve `database` on loopback while the block runs. Gives the address for clients."""
+    if len(token) < _SHORTEST_TOKEN:
+        raise SuboutError(f"the token must have at least {_SHORTEST_TOKEN} characters")
+    if not Path(database).is_file():
+        raise SuboutError(f"there is no database {database!r}")
+    for folder in allow_dir:
+        if not Path(folder).is_dir():
+            raise SuboutError(f"there is no folder {folder!r} to allow")
+    address = f"quack:127.0.0.1:{port}"
+    config = {"autoinstall_known_extensions": False, "allow_persistent_secrets": False}
+    with connect(database, not write, config, catalog=catalog) as con:
+        _load(con)
+        _confine(con, allow_dir)  # before the first client can connect
+        con.execute("CALL quack_serve(?, token := ?)", [address, token]).fetchall()
+        try:
+            yield address
+        finally:
+            con.execute("CALL quack_stop(?)", [address]).fetchall()
