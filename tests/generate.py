@@ -1,0 +1,72 @@
+"""Seeded tables whose right answers are plain. Each is a dict of columns, or a matrix."""
+
+import numpy as np
+
+
+def columns(values, names="abcdefghijkl"):
+    """A matrix as columns a, b, c and so on, with the row's position as `id`."""
+    return {"id": np.arange(len(values))} | dict(zip(names, values.T, strict=False))
+
+
+def grid(seed, rows, width, span=8, missing=0.0, infinite=0.0, categorical=()):
+    """Small whole numbers, so that duplicates and distances of exactly eps are common."""
+    rng = np.random.default_rng(seed)
+    values = rng.integers(0, span, (rows, width)).astype(float)
+    extreme = rng.random(values.shape) < infinite
+    values[extreme] = rng.choice([-np.inf, np.inf], extreme.sum())
+    for j in categorical:
+        values[:, j] = rng.integers(0, 3, rows)
+    values[rng.random(values.shape) < missing] = np.nan
+    return values
+
+
+def blobs(rows=600, width=3, seed=0):
+    """Three tight groups; row k is in group k % 3. The first three rows lie far from them all."""
+    rng = np.random.default_rng(seed)
+    values = rng.normal(0, 1, (rows, width)) + 30 * (np.arange(rows) % 3)[:, None]
+    values[:3] = [np.resize(far, width) for far in ([400, -300], [-350, 500], [-600, -450])]
+    return columns(values.round(2))
+
+
+def hidden(rows=1500, width=8, seed=0):
+    """Noise, but for b and e, which rise together. Rows 0 and 1 break that with common values."""
+    rng = np.random.default_rng(seed)
+    values = rng.random((rows, width))
+    values[:, 4] = values[:, 1] + rng.normal(0, 0.01, rows)
+    values[:2] = 0.5
+    values[:2, 1], values[:2, 4] = [0.2, 0.8], [0.8, 0.2]
+    return columns((100 * values).round(2))
+
+
+def shop(rows=600, seed=0):
+    """Numbers, skewed money, categories and NULLs, in groups that `kind` gives away."""
+    rng = np.random.default_rng(seed)
+    kind = rng.integers(0, 3, rows)
+    weight = (10 + 20 * kind + rng.normal(0, 1, rows)).round(1)
+    return {
+        "id": np.arange(rows),
+        "kind": np.array(["bread", "cake", "tea"])[kind],
+        "price": (10.0 ** (kind + 1) * rng.lognormal(0, 0.2, rows)).round(2),
+        "weight": [None if rng.random() < 0.03 else value for value in weight.tolist()],
+        "shelf": rng.integers(1, 6, rows),
+    }
+
+
+def bank(objects=300, each=4, seed=0):
+    """People of three jobs, and their payments. Payments 0 to 2 fit another job's pattern."""
+    rng = np.random.default_rng(seed)
+    job, owner = np.arange(objects) % 3, np.arange(objects * each) % objects
+    pattern = job[owner]
+    pattern[:3] = (pattern[:3] + 1) % 3
+    people = {
+        "person": np.arange(objects),
+        "job": np.array(["baker", "nurse", "pilot"])[job],
+        "age": (25 + 20 * job + rng.uniform(-2, 2, objects)).round(1),
+    }
+    payments = {
+        "payment": np.arange(len(owner)),
+        "person": owner,
+        "amount": (100 + 400 * pattern + rng.uniform(-20, 20, len(owner))).round(2),
+        "hour": (6 + 6 * pattern + rng.uniform(-1, 1, len(owner))).round(2),
+    }
+    return people, payments

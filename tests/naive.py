@@ -1,0 +1,124 @@
+"""The model's five rules by brute force. It imports no product code.
+
+A table is `values[row, column]` with NaN for a missing value, and categories as codes.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+EXTREME = 1e100
+
+
+class Cluster(NamedTuple):
+    subspace: tuple
+    rows: frozenset
+    dense: frozenset
+
+
+def minmax(values):
+    scaled = values.copy()
+    for column in scaled.T:
+        finite = column[np.isfinite(column)]
+        if len(finite) and finite.max() > finite.min():
+            column[:] = (column - finite.min()) / (finite.max() - finite.min())
+    return scaled
+
+
+def within(a, b, eps, categorical=()):
+    """`[i, k]`: whether a[i] is within eps of b[k], on the values that both have."""
+    a, b = a.clip(-EXTREME, EXTREME), b.clip(-EXTREME, EXTREME)
+    total = np.zeros((len(a), len(b)))
+    for j in range(a.shape[1]):
+        gap = np.nan_to_num(a[:, j, None] - b[None, :, j])
+        total += np.where(gap == 0, 0, np.inf) if j in categorical else gap * gap
+    return total <= eps * eps
+
+
+def connected_sets(values, eps, min_pts, min_size, categorical=(), weights=None):
+    """Rules 1 and 2 for complete rows in all columns: pairs of rows and dense rows."""
+    weights = np.ones(len(values)) if weights is None else weights
+    complete = ~np.isnan(values).any(axis=1)
+    near = within(values, values, eps, categorical) & complete & complete[:, None]
+    dense = near @ weights >= min_pts
+    found, free = [], dense.copy()
+    while free.any():
+        core = np.arange(len(values)) == free.argmax()
+        while ((grown := near[core].any(axis=0) & dense) != core).any():
+            core = grown
+        free &= ~core
+        reached = near[core].any(axis=0)
+        if weights[reached].sum() >= min_size:
+            found.append((_members(reached), _members(core)))
+    return found
+
+
+def _members(flags):
+    return frozenset(np.flatnonzero(flags).tolist())
+
+
+def clusters(
+    values,
+    eps,
+    min_pts,
+    min_size,
+    min_dims=2,
+    max_dims=None,
+    redundancy=0.75,
+    keep_redundant=False,
+    categorical=(),
+):
+    """Rules 1 to 3."""
+    width = values.shape[1]
+
+    def kinds(subspace):
+        return [place for place, j in enumerate(subspace) if j in categorical]
+
+    def is_redundant(cluster):
+        wider = [c.rows for c in every if set(c.subspace) > set(cluster.subspace)]
+        shared = len(cluster.rows & frozenset().union(*wider))
+        return shared > 0 and shared >= redundancy * len(cluster.rows)
+
+    def with_incomplete_rows(cluster):
+        own = values[:, cluster.subspace]
+        present = (~np.isnan(own)).sum(axis=1)
+        near = within(own, own[sorted(cluster.dense)], eps, kinds(cluster.subspace)).any(axis=1)
+        joins = near & (min_dims <= present) & (present < len(cluster.subspace))
+        return cluster._replace(rows=cluster.rows | _members(joins))
+
+    every = [
+        Cluster(subspace, *found)
+        for dims in range(min_dims, (max_dims or width) + 1)
+        for subspace in combinations(range(width), dims)
+        for found in connected_sets(values[:, subspace], eps, min_pts, min_size, kinds(subspace))
+    ]
+    return {with_incomplete_rows(c) for c in every if keep_redundant or not is_redundant(c)}
+
+
+def outliers(values, **options):
+    """Rule 4: True or False for each row, and None where it has too few values to judge."""
+    held = frozenset().union(*(cluster.rows for cluster in clusters(values, **options)))
+    judged = (~np.isnan(values)).sum(axis=1) >= options.get("min_dims", 2)
+    return [row not in held if judged[row] else None for row in range(len(values))]
+
+
+def universe_outliers(meta, data, owners, meta_options, options):
+    """Rule 5: the rows of `data` that are outliers among peers. Row k is of object `owners[k]`."""
+    found = set()
+    for group in clusters(meta, **meta_options):
+        rows = np.flatnonzero(np.isin(owners, list(group.rows)))
+        if len(rows):
+            verdicts = outliers(data[rows], **options)
+            found |= {int(row) for row, verdict in zip(rows, verdicts, strict=True) if verdict}
+    return found
+
+
+def quality(found, labels):
+    """One minus the size-weighted entropy of the clusters' labels, over its greatest value."""
+    entropies = []
+    for cluster in found:
+        shares = np.unique(labels[list(cluster.rows)], return_counts=True)[1] / len(cluster.rows)
+        entropies.append(-(shares * np.log(shares)).sum())
+    sizes = [len(cluster.rows) for cluster in found]
+    return 1 - np.average(entropies, weights=sizes) / np.log(len(set(labels)))

@@ -1,0 +1,81 @@
+"""What the tests of the SQL functions share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent.parent
+
+
+def seeded(examples):
+    """Hypothesis settings that try the same examples in every run."""
+    return settings(
+        max_examples=examples,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+def load(con, name, columns):
+    con.register("loading", pa.table(columns))
+    con.execute(f"CREATE OR REPLACE TABLE {name} AS FROM loading")
+    con.unregister("loading")
+
+
+def rows(con, query, parameters=None):
+    found = con.execute(query, parameters).fetchall()
+    names = [column[0] for column in con.description]
+    return [dict(zip(names, row, strict=True)) for row in found]
+
+
+def one(con, query):
+    (row,) = rows(con, query)
+    return row
+
+
+def column(con, query):
+    return [value for (value,) in con.execute(query).fetchall()]
+
+
+def arguments(options):
+    """Options as named SQL arguments."""
+    return ", ".join(f'"{k}" := {"NULL" if v is None else repr(v)}' for k, v in options.items())
+
+
+def refused(con, query, *words):
+    """The query must fail with a message of the product's own that has all the words."""
+    with pytest.raises(duckdb.Error) as caught:
+        con.execute(query).fetchall()
+    message = str(caught.value).split("\n\nAt:")[0].split("\nLINE ")[0]
+    assert all(word in message for word in words), message
+
+
+def python(script, *argv, cwd=None, **environment):
+    """Run a script in a new process, which must succeed."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script), *map(str, argv)],
+        cwd=cwd,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def run_script(con, text):
+    """Run every statement, and return the rows of the last."""
+    statements = con.extract_statements(text)
+    for statement in statements[:-1]:
+        con.execute(statement.query).fetchall()
+    return rows(con, statements[-1].query)

@@ -1,0 +1,102 @@
+"""Stopping a run. The search is swapped for one that ends only when it is cancelled."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import duckdb
+import generate
+import numpy as np
+import pytest
+from support import column, load, python
+
+from duckdb_subout.errors import Cancelled
+from duckdb_subout.extension import jobs
+from duckdb_subout.kernels import density, tree
+from duckdb_subout.mining import exact, tasks
+
+ENDLESS = "FROM subout.clusters('t', 'id', eps := 0.1, min_pts := 5)"
+PATIENCE = 120  # seconds before a hang counts as one
+
+
+def test_interrupt_ends_the_search_frees_the_job_and_leaves_the_connection_usable(con, monkeypatch):
+    started, ended = threading.Event(), threading.Event()
+
+    def search(*_):
+        started.set()
+        try:
+            while True:
+                tasks.checkpoint()
+                time.sleep(0.01)
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(exact, "search", search)
+    monkeypatch.setattr(jobs, "_CANCEL_AFTER", 10)
+    load(con, "t", generate.blobs(90))
+    before = set(jobs.active())
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(column, con, ENDLESS)
+        assert started.wait(PATIENCE)
+        con.interrupt()
+        assert isinstance(query.exception(PATIENCE), duckdb.InterruptException)
+    assert len(con.execute("FROM subout.outliers('t', 'id')").fetchall()) == 90
+    assert ended.wait(PATIENCE)
+    with jobs._lock:
+        assert all(job.control.cancelled for job in set(jobs.active()) - before)
+
+
+def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
+    script = f"""
+        import os, signal, threading, time
+        import duckdb_subout
+        from duckdb_subout.mining import exact, tasks
+
+        def search(*_):
+            os.kill(os.getpid(), signal.SIGINT)
+            try:
+                while True:
+                    tasks.checkpoint()
+                    time.sleep(0.01)
+            finally:
+                ended.set()
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        exact.search, con = search, duckdb_subout.connect()
+        con.execute("SET enable_progress_bar = false")
+        con.execute("CREATE TABLE t AS SELECT i AS id, i % 7 AS a, i % 9 AS b FROM range(90) r(i)")
+        for threads in (1, 4):
+            ended = threading.Event()
+            con.execute(f"SET threads = {{threads}}")
+            try:
+                con.execute({ENDLESS!r}).fetchall()
+            except (KeyboardInterrupt, Exception) as error:
+                print("interrupt" in repr(error).lower(), ended.wait({PATIENCE}))
+        print(len(con.execute("FROM subout.summary('t', 'id')").fetchall()))
+    """
+    assert python(script).stdout.split() == ["True"] * 4 + ["1"]
+
+
+@pytest.mark.parametrize(("stop", "sets"), [(0, 1), (1, 0)])
+def test_the_density_kernel_gives_up_when_told_to(stop, sets):
+    index = tree.build(np.zeros((100, 2)), np.ones(100))
+    status = np.full(100, density.UNKNOWN, np.uint8)
+    room = np.empty(100, np.int32), np.empty(100, np.int64)
+    found = density.connected_sets(index, status, 1.0, 2.0, 2.0, 10**9, *room, np.array([stop]))
+    assert found[0] == sets
+
+
+def test_a_kernel_that_was_paused_runs_again_and_a_cancelled_one_gives_nothing():
+    control, calls = tasks.Control(), []
+
+    def paused_once(_):
+        calls.append(len(calls))
+        if len(calls) == 1:
+            control.pause()
+            control.resume()
+        return calls[-1]
+
+    with tasks.controlled(control):
+        assert tasks.stoppable(paused_once) == 1
+        with pytest.raises(Cancelled):
+            tasks.stoppable(lambda _: control.cancel())

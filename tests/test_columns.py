@@ -1,0 +1,139 @@
+"""Every kind of column."""
+
+import math
+
+import generate
+import pytest
+from support import column, load, one, refused, rows
+
+# `n` is a whole number in one of three groups, around 100, 200 and 300; in row 0 it is 5,000.
+NUMBERS = {
+    "small": "n::SMALLINT",
+    "huge": "n::HUGEINT",
+    "single": "(n / 7)::FLOAT",
+    "money": "(n / 7)::DECIMAL(12, 2)",
+    "day": "DATE '2020-01-01' + n",
+    "moment": "TIMESTAMP '2020-01-01' + to_seconds(n)",
+    "zoned": "TIMESTAMPTZ '2020-01-01 00:00:00+00' + to_seconds(n)",
+    "clock": "TIME '01:00:00' + to_seconds(n)",
+    "wait": "to_minutes(n)",
+    "spelt": "CASE id WHEN 5 THEN 'NA' WHEN 6 THEN '?' ELSE (n / 4)::TEXT END",
+    "grouped": "format('{:,}', n * 1000) || '.25'",
+}
+CATEGORIES = {
+    "flag": "id % 2 = 0",
+    "level": "(['low', 'high'][1 + id % 2])::ENUM('low', 'high')",
+    "word": "['x', 'y', 'z'][1 + id % 3]",
+    "district_id": "id % 7",
+    "padded": "'00' || id % 4",
+}
+LEFT_OUT = {
+    "same": ("7", "constant"),
+    "nothing": ("NULL::DOUBLE", "NULL"),
+    "note": ("'a note on ' || md5(id::TEXT)", "free text"),
+    "serial": ("id + 1000", "identifier"),
+    "token": ("md5(id::TEXT)::UUID", "identifier"),
+    "bytes": ("'x'::BLOB", "type"),
+    "record": ("{'x': n}", "type"),
+    "ragged": ("range(1 + id % 3)", "type"),
+}
+
+
+@pytest.fixture
+def con(con):
+    con.execute("""
+        CREATE TABLE base AS
+        SELECT i AS id, if(i = 0, 5000, 100 + 100 * (i % 3) + i % 11)::INT AS n,
+               50 * (i % 3) + i % 7 AS other
+        FROM range(150) r(i)
+    """)
+    return con
+
+
+def make(con, **columns):
+    listed = ", ".join(f'{value} AS "{name}"' for name, value in columns.items())
+    con.execute(f"CREATE OR REPLACE TABLE t AS SELECT id, other, {listed} FROM base")
+
+
+def treatments(con, options=""):
+    found = one(con, f"FROM subout.summary('t', 'id'{options})")["treatments"]
+    return {entry["name"]: (entry["treatment"], entry["why"]) for entry in found}
+
+
+def test_summary_says_how_each_column_was_treated(con):
+    make(con, **NUMBERS, **CATEGORIES, **{name: value for name, (value, _) in LEFT_OUT.items()})
+    found = treatments(con)
+    assert {name: kind for name, (kind, _) in found.items()} == (
+        dict.fromkeys([*NUMBERS, "other"], "number")
+        | dict.fromkeys(CATEGORIES, "category")
+        | dict.fromkeys([*LEFT_OUT, "id"], "left out")
+    )
+    assert all(why in found[name][1] for name, (_, why) in LEFT_OUT.items())
+
+
+def test_each_kind_of_number_is_a_magnitude(con):
+    make(con, **NUMBERS)
+    for name in NUMBERS:
+        query = f"FROM subout.outliers('t', 'id', features := ['{name}', 'other'])"
+        top = one(con, query + " WHERE outlier_rank = 1")
+        assert (top["id"], top["subspace"][0]) == (0, name)
+
+
+@pytest.mark.parametrize("kind", ["FLOAT[3]", "DOUBLE[]", "INTEGER[]"])
+def test_a_vector_gives_a_feature_per_element(con, kind):
+    make(con, v=f"if(id = 9, NULL, [id % 5, id % 4, n])::{kind}")
+    assert {"v[1]", "v[2]", "v[3]"} < treatments(con, ", exclude := ['v[2]']").keys()
+    top = one(con, "FROM subout.outliers('t', 'id') WHERE outlier_rank = 1")
+    assert (top["id"], top["subspace"][0]) == (0, "v[3]")
+
+
+def test_a_column_in_features_is_used_or_the_call_fails(con):
+    make(con, same="7", serial="id + 1000", bytes="'x'::BLOB")
+    found = treatments(con, ", features := ['same', 'serial']")
+    assert [found[name][0] for name in ("same", "serial")] == ["number", "number"]
+    refused(con, "FROM subout.summary('t', 'id', features := ['other', 'bytes'])", "'bytes'")
+    refused(con, "FROM subout.summary('t', 'id')", "too few usable features", "same (constant)")
+
+
+def test_unclear_text_numbers_are_errors_that_name_the_fix(con):
+    make(con, total="n || ',234'")
+    con.execute("DELETE FROM t WHERE id = 0")
+    refused(con, "FROM subout.outliers('t', 'id')", "'total'", "comma", "replace")
+    make(con, total="if(id = 4, 'twelve', (id * 1.5)::TEXT)")
+    refused(con, "FROM subout.outliers('t', 'id')", "'total'", "'twelve'", "TRY_CAST")
+
+
+def test_blanks_make_no_outlier_and_infinity_does(con):
+    load(con, "t", generate.blobs(300))
+    con.execute("""
+        DELETE FROM t WHERE id < 3;
+        UPDATE t SET a = NULL WHERE id = 10; UPDATE t SET b = 'NaN' WHERE id = 11;
+        UPDATE t SET a = NULL, b = 'NaN' WHERE id = 12;
+        UPDATE t SET a = NULL, b = NULL, c = NULL WHERE id = 13;
+        UPDATE t SET a = 'inf' WHERE id = 14; UPDATE t SET c = '-inf' WHERE id = 15
+    """)
+    found = {row["id"]: row for row in rows(con, "FROM subout.outliers('t', 'id')")}
+    assert [found[k]["is_outlier"] for k in range(10, 16)] == [False, False, None, None, True, True]
+    assert "too few values" in found[12]["reason"]
+    assert {found[14]["outlier_rank"], found[15]["outlier_rank"]} <= {1, 2}
+    assert len(found) == 297 and all(math.isfinite(r["outlier_score"]) for r in found.values())
+
+
+@pytest.mark.parametrize("value", ["n * 1e304", "n * 1e-300", "if(id % 2, 'inf', '-inf')::DOUBLE"])
+def test_scores_stay_finite_at_the_ends_of_the_number_line(con, value):
+    make(con, x=value)
+    for scale in ("auto", "minmax", "none"):
+        query = f"SELECT outlier_score FROM subout.outliers('t', 'id', scale := '{scale}')"
+        assert sum(map(math.isfinite, column(con, query))) == 150
+
+
+def test_the_automatic_scale_ignores_units(con):
+    load(con, "t", generate.blobs(300))
+    con.execute("CREATE VIEW v AS SELECT id, a * 1024 AS a, b / 64 AS b, c FROM t")
+    query = "SELECT is_outlier, outlier_rank FROM subout.outliers('{}', 'id') ORDER BY id"
+    assert rows(con, query.format("v")) == rows(con, query.format("t"))
+
+
+def test_too_many_features_are_refused(con):
+    make(con, v="range(id, id + 5000)")
+    refused(con, "FROM subout.outliers('t', 'id')", "5,001 features", "limit")

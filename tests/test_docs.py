@@ -1,0 +1,70 @@
+"""The SQL in the docs and examples runs, and the reference names everything."""
+
+import re
+
+import pytest
+from support import ROOT, column, rows, run_script
+
+from duckdb_subout.extension.schemas import RESULTS
+from duckdb_subout.options import OPTIONS, TOP
+
+BANK = ROOT / "examples" / "bank.sql"
+CHECKED = ("bank.sql", "laundering.sql", "quality_gate.sql")
+OTHER_EXAMPLES = [p for p in sorted(BANK.parent.glob("*.sql")) if p.name not in CHECKED]
+
+
+def blocks(page):
+    return re.findall(r"^ *```sql\n(.*?)^ *```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks(page)]
+
+
+@pytest.fixture
+def bank(con, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    con.execute(BANK.read_text("utf-8"))
+    return con
+
+
+def example(con, name):
+    return run_script(con, (BANK.parent / name).read_text("utf-8"))
+
+
+@pytest.mark.parametrize("path", PAGES + OTHER_EXAMPLES, ids=lambda path: path.name)
+def test_the_sql_runs(bank, path):
+    for text in blocks(path) if path.suffix == ".md" else [path.read_text("utf-8")]:
+        assert bank.extract_statements(text), "an empty block"
+        run_script(bank, text)
+
+
+def test_the_laundering_example_catches_those_who_pay_like_another_profession(bank):
+    tonight = example(bank, "laundering.sql")
+    alerts = column(bank, "SELECT customer_id FROM alerts ORDER BY outlier_rank LIMIT 50")
+    assert sum(customer % 150 == 0 for customer in alerts) >= 45
+    assert len(tonight) == 10
+    assert sum(row["customer_id"] % 150 == 0 for row in tonight) >= 9
+    assert all(row["peer_group"] in row["reason"] for row in tonight)
+
+
+def test_the_quality_gate_stops_only_the_broken_loads(bank):
+    assert {row["load"]: row["verdict"] for row in example(bank, "quality_gate.sql")} == {
+        "clean": "pass",
+        "amounts in cents": "stop: unusual rows",
+        "hours lost": "stop: missing values",
+        "channel renamed": "stop: new categories",
+    }
+
+
+def test_the_reference_names_every_function_option_and_result_column(con):
+    words = set(re.findall(r"\w+", (ROOT / "docs" / "functions.md").read_text("utf-8")))
+    parameters = "SELECT unnest(parameters) FROM duckdb_functions() WHERE database_name = 'subout'"
+    names = {*RESULTS, TOP.name, *(name for result in RESULTS.values() for name in result)}
+    names |= set(column(con, parameters + " AND function_name[1] != '_'"))
+    prefixed = {f"meta_{option.name}" for option in OPTIONS}  # one rule covers them all
+    assert names - prefixed - words == set()
+
+
+def test_every_function_has_a_comment(con):
+    query = "FROM duckdb_functions() WHERE database_name = 'subout' AND function_name[1] != '_'"
+    assert {row["function_name"] for row in rows(con, query) if row["comment"]} == set(RESULTS)

@@ -1,0 +1,255 @@
+"""Each fast kernel against a naive twin."""
+
+from decimal import Decimal
+
+import generate
+import naive
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+from support import seeded
+
+from duckdb_subout.features import sentences
+from duckdb_subout.kernels import blobs, evidence, tree, views
+from duckdb_subout.kernels.dependence import BINS, pair_dependence, squared_distances
+from duckdb_subout.mining import model, ranking, sampling, scaling
+from duckdb_subout.mining.clusters import Density, Space, clusters_in
+from duckdb_subout.mining.dependence import chance_level, dependence
+from duckdb_subout.mining.regions import Region
+
+seeds, widths = st.integers(0, 1000), st.integers(1, 4)
+sizes = st.sampled_from([1, 2, 15, 16, 17, 33, 100, 300, 600])
+spans = st.sampled_from([1, 3, 10, 60])
+radii = st.sampled_from([0.5, 1.0, 2.0, 5.0, 100.0])
+
+
+def finite(values):
+    return values.clip(-naive.EXTREME, naive.EXTREME)
+
+
+@seeded(40)
+@given(seeds, sizes | st.just(6000), widths, spans)
+def test_tree_holds_each_row_once_inside_every_box_above_it(seed, n, width, span):
+    values = finite(generate.grid(seed, n, width, span, infinite=0.02))
+    points, boxes, links, rows = tree.build(values, np.arange(1.0, n + 1))
+    filled = (links[: len(points), tree.FILLED, None] >> np.arange(16) & 1).astype(bool)
+    assert sorted(rows[filled]) == list(range(n))
+    assert (points.transpose(0, 2, 1)[filled][:, :width] == values[rows[filled]]).all()
+    assert boxes[-1, -1].sum() == n * (n + 1) / 2
+    for leaf in range(len(points)):
+        own, node = values[rows[leaf, filled[leaf]]], leaf
+        while (parent := links[node, tree.PARENT]) >= 0:
+            box = boxes[parent - len(points), :, node - links[parent, tree.FIRST]]
+            assert ((box[:width] <= own) & (own <= box[width:-1])).all()
+            node = parent
+
+
+@seeded(60)
+@given(seeds, sizes, widths, spans, radii, st.integers(1, 30), st.integers(1, 30))
+def test_connected_sets_of_weighted_rows(seed, n, width, span, eps, min_pts, min_size):
+    values = finite(generate.grid(seed, n, width, span, missing=0.03, infinite=0.02))
+    weights = np.random.default_rng(seed).integers(1, 4, n).astype(float)
+    space = Space(values.T.copy(), weights, np.zeros(width, bool))
+    found, _ = clusters_in(space, tuple(range(width)), Density(eps, min_pts, min_size))
+    expected = naive.connected_sets(values, eps, min_pts, min_size, weights=weights)
+    assert sorted((sorted(c.rows), sorted(c.rows[c.dense])) for c in found) == sorted(
+        (sorted(rows), sorted(dense)) for rows, dense in expected
+    )
+
+
+@seeded(60)
+@given(seeds, sizes, widths, spans, radii, st.integers(1, 4), st.sampled_from([(), (0,)]))
+def test_a_region_holds_rows_with_enough_cores_near(seed, n, width, span, eps, enough, kinds):
+    cores = finite(generate.grid(seed, n, width, span, infinite=0.02, categorical=kinds))
+    probes = finite(generate.grid(seed + 1, 70, width, span + 3, 0.15, 0.02, kinds))
+    region = Region(np.arange(width), cores, np.isin(np.arange(width), kinds), eps)
+    least = max(1, width - 1)
+    expected = naive.within(probes, cores, eps, kinds).sum(axis=1) >= enough
+    expected &= (probes == probes).sum(axis=1) >= least
+    assert (region.holds(probes.T, least, enough) == expected).all()
+
+
+@seeded(40)
+@given(seeds, sizes, widths)
+def test_counts_of_similar_rows(seed, n, width):
+    values, rng = generate.grid(seed, n, 4, 20, missing=0.05) / 32, np.random.default_rng(seed)
+    probes = generate.grid(seed + 1, 9, 4, 20) / 32
+    named = np.full((9, views.MAX_NAMED), -1, np.int16)
+    named[:, :width] = [rng.permutation(4)[:width] for _ in probes]
+    points, memo = probes.T.astype(np.float32, order="C"), np.zeros(64, np.int64)
+    found = evidence.count_similar(sampling.padded(values.T), n, points, named, memo)
+
+    def similar(row, columns):
+        return (np.abs(values[:, columns] - row[columns]) <= 0.1).all(axis=1).sum()
+
+    for probe, columns, counts in zip(probes, named[:, :width], found, strict=True):
+        assert counts[0] == similar(probe, columns)
+        assert counts[2 : 2 + width].tolist() == [similar(probe, [j]) for j in columns]
+        complete = [row for row in values if not np.isnan(row[columns]).any()]
+        others = sorted(similar(row, columns) - 1 for row in complete[: evidence._PROBES]) or [0]
+        assert counts[1] == others[len(others) // 2]
+
+
+@seeded(300)
+@given(st.floats(1e-9, 9.99e14) | st.integers(0, 10**14).map(float), st.booleans(), st.booleans())
+@example(999.999, False, True)
+@example(0.099996, True, True)
+@example(1234567.5, True, True)
+@example(999_999_999_999_999.0, False, True)
+def test_numbers_are_written_to_two_decimals_or_four_digits(size, negative, grouped):
+    value = -size if negative else size
+    tokens = np.array([[1], [evidence.NOTHING], [-2 if grouped else -3], [0]])
+    phrases = sentences.Phrases.of(["!", "é "])
+    (sentence,) = sentences.write(tokens, np.full((4, 1), value), phrases).to_pylist()
+    text = sentence.removeprefix("é ").removesuffix("!")
+    number = Decimal(text.replace(",", ""))
+    assert sentence == f"é {number.normalize():{',' * grouped}f}!"
+    assert abs(float(number) - value) <= (0.5 if size >= 1e13 else min(0.007, size / 1999))
+    assert size != int(size) or number == value
+
+
+def naive_distances(fitted, points):
+    """`[view, row]`, as the docstring of `kernels.views` defines it."""
+    caps, values = np.where(points == points, np.inf, 0.0), np.nan_to_num(points)
+    for j in np.flatnonzero(np.diff(fitted.starts)):
+        rarity = fitted.rarity[fitted.starts[j] : fitted.starts[j + 1]]
+        caps[j] = np.minimum(caps[j], rarity.take(values[j].astype(int), mode="clip"))
+        values[j] *= views.CATEGORY_GAP
+    found = []
+    for start, width, mixtures, size, base in fitted.layout:
+        own = fitted.columns[start : start + width]
+        parts = fitted.parts[base : base + mixtures * size * (2 * width + 1)].astype(float)
+        parts = parts.reshape(mixtures, size, -1, 1)
+        squares = np.minimum((values[own] - parts[:, :, :width]) ** 2, caps[own])
+        costs = parts[:, :, -1] + (parts[:, :, width:-1] * squares).sum(axis=2)
+        found.append(np.sqrt(costs.min(axis=1)).mean(axis=0))
+    return np.array(found)
+
+
+@seeded(25)
+@given(seeds, st.sampled_from([1, 15, 16, 17, 50]))
+def test_view_costs_and_scores(seed, n):
+    rng, kinds = np.random.default_rng(seed), np.array([False, True, False, False])
+    points = generate.grid(seed, n, 4, 20, missing=0.1).T / np.array([[16], [4], [16], [16]])
+    points[1] = points[1].round()  # codes above 2 are unseen
+    sample = generate.grid(seed + 1, 64, 4, 20, categorical=[1]).T / np.where(kinds, 1, 16)[:, None]
+    members = []
+    for subspace, mixtures, size in (((0, 1, 2, 3), 10, 4), ((1, 3), 3, 8), ((2,), 1, 4)):
+        own = list(subspace)
+        drawn = ranking.drawn(sample[own], mixtures, size)
+        parts = ranking.components(drawn, kinds[own], rng.uniform(0.5, 2, len(own)))
+        parts[..., -1] = rng.random((mixtures, size))
+        members.append((subspace, parts))
+    fitted = ranking.Views.of(members, *ranking.flattened(ranking.rarities(sample, kinds)))
+    fitted.calibration[:] = rng.uniform(0.5, 2, (3, 2))
+    expected = naive_distances(fitted, points)
+    assert fitted.distances(points) == pytest.approx(expected, rel=1e-4)
+    named = fitted.score(points).named
+    assert not np.isnan(points[named, np.arange(n)[:, None]][named >= 0]).any()
+
+
+def test_mixtures_settle_on_the_groups():
+    points = np.random.default_rng(0).normal(0, 0.01, (2, 400)) + np.arange(400) % 4 / 4
+    kinds = np.zeros(2, bool)
+    parts = ranking.components(points[:, None, :4] + 0.03, kinds, 1.0)
+    table = ranking.flattened(ranking.rarities(points, kinds))
+    views.fit_mixtures(points, *table, parts.reshape(1, -1), 4)
+    means = [points[:, group::4].mean(axis=1) for group in range(4)]
+    assert parts[0, :, :2] == pytest.approx(np.array(means), abs=0.003)
+
+
+def test_a_seed_grows_into_its_group_and_subspace():
+    points = np.random.default_rng(0).random((10, 500))
+    points[[1, 4, 5, 8], :120] = 0.3 + points[[1, 4, 5, 8], :120] / 50
+    members, subspaces = np.zeros((1, 8), np.int64), np.zeros((1, 10), bool)
+    blobs.grow(sampling.padded(points, 64), 500, np.array([7]), 12.0, 12, members, subspaces)
+    assert np.flatnonzero(subspaces[0]).tolist() == [1, 4, 5, 8]
+    flags = np.unpackbits(members.view(np.uint8), bitorder="little")
+    assert np.flatnonzero(flags).tolist() == list(range(120))
+
+
+@seeded(25)
+@given(seeds, st.sampled_from([64, 192]), st.integers(2, BINS))
+def test_pair_dependence_is_chi_squared(seed, n, used):
+    codes = generate.grid(seed, n, 3, used, missing=0.1).T
+    flags = codes[:, None] == np.arange(BINS)[:, None]
+    scores = np.zeros((3, 3))
+    pair_dependence(np.packbits(flags, axis=2).view(np.int64).copy(), 0, 3, scores)
+    for a, b in ((0, 1), (2, 0), (1, 2)):
+        table = flags[a].astype(float) @ flags[b].T
+        expected = np.outer(table.sum(1), table.sum(0)) / table.sum()
+        statistic = ((table - expected) ** 2 / (expected + 0.5)).sum()
+        freedom = (table.any(0).sum() - 1) * (table.any(1).sum() - 1)
+        assert scores[a, b] == pytest.approx((2 * statistic) ** 0.5 - (2 * freedom - 1) ** 0.5)
+
+
+def test_only_related_columns_depend_on_each_other():
+    points = np.random.default_rng(0).random((5, 1000))
+    points[3], points[4] = (points[0] - 0.5) ** 2, 1.0
+    related = dependence(points, np.zeros(5, bool)) > chance_level(5)
+    assert np.argwhere(related).tolist() == [[0, 3], [3, 0]]
+
+
+@seeded(20)
+@given(seeds, sizes, widths)
+def test_squared_distances_skip_missing_values(seed, n, width):
+    values = generate.grid(seed, n, width, missing=0.2).T
+    found = squared_distances(values[:, :5].astype(np.float32, order="C"), sampling.padded(values))
+    expected = np.nansum((values[:, :5, None] - values[:, None]) ** 2, axis=0)
+    assert (found[:, :n] == expected).all()
+
+
+@seeded(100)
+@given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0]), min_size=1))
+def test_a_rank_is_one_more_than_the_higher_scores(scores):
+    found = model.ranks(np.array(scores, np.float32))[0]
+    assert found.tolist() == [1 + sum(other > score for other in scores) for score in scores]
+
+
+def hashes_of(values):
+    return sampling.row_hashes(values.T.copy(), sampling.extremes(values.T))
+
+
+@seeded(60)
+@given(seeds, sizes, widths, spans, st.sampled_from([1, 10, 64, 1000]))
+def test_a_sample_depends_only_on_the_values(seed, n, width, span, size):
+    values = generate.grid(seed, n, width, span, missing=0.1, infinite=0.05)
+    shuffled = np.random.default_rng(seed).permutation(values)
+    first, second = (sampling.sample_rows(hashes_of(v), size) for v in (values, shuffled))
+    assert len(set(first.tolist())) == min(size, n)
+    np.testing.assert_array_equal(values[first], shuffled[second])
+
+
+def test_repeated_rows_keep_their_share_of_a_sample():
+    values = np.random.default_rng(0).random((5000, 2))
+    values[:2000] = 0.5
+    assert (sampling.sample_rows(hashes_of(values), 500) < 2000).sum() == pytest.approx(200, abs=1)
+
+
+@seeded(30)
+@given(seeds, sizes, widths, st.sampled_from([3, 10]), st.booleans())
+def test_runs_of_distinct_rows_hold_equal_rows_only(seed, n, width, span, colliding):
+    values = generate.grid(seed, n, width, span)
+    hashes = hashes_of(values) % np.uint64(2) if colliding else hashes_of(values)
+    order, starts = sampling.distinct_rows(values.T.copy(), hashes)
+    assert sorted(order) == list(range(n))
+    assert (values[order] == np.repeat(values[order[starts[:-1]]], np.diff(starts), axis=0)).all()
+    assert colliding or len(starts) - 1 == len(np.unique(values, axis=0))
+
+
+@seeded(20)
+@given(seeds, st.sampled_from([1e-6, 1.0, 1e9]))
+def test_the_automatic_scale_keeps_order_ignores_units_and_can_be_undone(seed, unit):
+    values = np.sort(np.random.default_rng(seed).lognormal(0, 2, (1, 300)))
+
+    def scaled(values):
+        terms = scaling.robust(values, sampling.extremes(values), np.zeros(1, bool))
+        return scaling.apply(values, terms), terms
+
+    points, terms = scaled(values * unit)
+    assert (np.diff(points) > 0).all()
+    assert points == pytest.approx(scaled(values)[0], abs=1e-9)
+    assert scaling.undo(points, terms) == pytest.approx(values * unit)
+    values[0, -2:] = 1e30, 1e90
+    assert scaled(values)[0][0, :-2] == pytest.approx(points[0, :-2], abs=1e-9)
