@@ -62,14 +62,16 @@ def _as_category(
     blank = np.zeros(len(values), bool)
     if is_text(values.type):
         blank = text_numbers.is_blank(values).to_numpy(zero_copy_only=False)
-        if pc.all(pc.match_substring_regex(values.filter(~blank), "^[A-Z]{2,4}$")).as_py():
+        if pc.all(
+            pc.match_substring_regex(values.filter(pa.array(~blank)), "^[A-Z]{2,4}$")
+        ).as_py():
             blank = blank & ~np.asarray(pc.equal(values, "NA"))  # a code among other codes
     elif pa.types.is_floating(values.type):
         blank = np.asarray(pc.is_nan(values))
     count, filled = (~blank).sum(), np.bincount(codes, minlength=len(blank))[: len(blank)][~blank]
     if not forced and count > 2 and count > filled.sum() / 2 and (count > 8 or filled.max() == 1):
         raise _Unusable("an identifier or free text: most of its values are different")
-    labels, blanks = (sorted(texts(values.filter(flags))) for flags in (~blank, blank))
+    labels, blanks = (sorted(texts(values.filter(pa.array(flags)))) for flags in (~blank, blank))
     feature = Feature(name, name, CATEGORY, labels=labels, blanks=blanks)
     feature.read_categories(values, codes, out)
     return feature

@@ -14,6 +14,7 @@ from .simd import LANES, at_most, count_bits, first_bit, load, splat
 
 HALF_WIDTH = 0.06  # of a window at first, in units of the column's usual range
 _STARTS = 12
+_KEPT = 0.45
 
 
 @helper
@@ -51,8 +52,12 @@ def _intersect(
     min_rows: int,
     rows: np.ndarray,
     chosen: np.ndarray,
+    whole: bool,
 ) -> int:
-    """Choose columns greedily, from the most surprising pair on. Returns the rows left."""
+    """Choose columns greedily, from the most surprising pair on. Returns the rows left.
+
+    If `whole`, stop at the first group that holds together, and leave groups nested in it alone.
+    """
     width = len(windows)
     best, column, ceiling = threshold, -1, 0.9
     for _ in range(_STARTS):  # pairs start at the fullest windows, where a cluster would be
@@ -68,20 +73,64 @@ def _intersect(
             gain = _surprise(windows[first], int(ceiling * n), windows[j], shares[j])
             if j != first and gain > best:
                 best, column = gain, first
-    size = 0
+    size, settled = n, False
     for word in range(len(rows)):
         rows[word] = -1
     while column >= 0:
-        chosen[column], size = True, 0
+        kept = 0
+        for word in range(len(rows)):
+            kept += count_bits(rows[word] & windows[column, word])
+        if whole and settled and kept < 0.72 * size:
+            break
+        chosen[column], settled, size = True, size < n and kept >= 0.8 * size, kept
         for word in range(len(rows)):
             rows[word] &= windows[column, word]
-            size += count_bits(rows[word])
         best, column = threshold, -1
         for j in range(width if size >= min_rows else 0):
             gain = 0.0 if chosen[j] else _surprise(rows, size, windows[j], shares[j])
             if gain > best:
                 best, column = gain, j
-    return size
+    return size if size < n else 0
+
+
+@helper
+def _prune(windows: np.ndarray, rows: np.ndarray, chosen: np.ndarray, twice: np.ndarray) -> int:
+    """Drop columns in which the group is not concentrated. Returns the rows left.
+
+    A window can be surprising and still cut an arbitrary slice from a group that is spread evenly
+    there. So each must keep a good share of the rows that all the other windows select.
+    """
+    while True:
+        size, columns = 0, 0
+        for word in range(len(rows)):
+            rows[word], twice[word] = -1, 0
+        for j in range(len(windows)):
+            columns += chosen[j]
+            for word in range(len(rows) if chosen[j] else 0):
+                twice[word] |= ~rows[word] & ~windows[j, word]
+                rows[word] &= windows[j, word]
+        if columns < 2:
+            return 0
+        for word in range(len(rows)):
+            size += count_bits(rows[word])
+        worst, most = -1, size * (1 / _KEPT - 1)
+        for j in range(len(windows)):
+            lost = 0
+            for word in range(len(rows) if chosen[j] else 0):
+                lost += count_bits(~windows[j, word] & ~twice[word])
+            if lost > most:
+                worst, most = j, lost
+        if worst < 0:
+            return size
+        chosen[worst] = False
+
+
+@helper
+def _some_row(rows: np.ndarray, start: int) -> int:
+    word = start % len(rows)
+    while not rows[word]:
+        word = (word + 1) % len(rows)
+    return word * 64 + first_bit(rows[word])
 
 
 @kernel
@@ -100,14 +149,16 @@ def grow(
     """
     width = len(points)
     windows = np.empty((width, members.shape[1]), np.int64)
-    shares = np.empty(width, np.float64)
+    shares, scratch = np.empty(width, np.float64), np.empty(members.shape[1], np.int64)
     for s in range(len(seeds)):
-        rows, chosen = members[s], subspaces[s]
-        for attempt in range(4):
+        rows, chosen, seed = members[s], subspaces[s], seeds[s]
+        for attempt in range(5):
+            if attempt == 1:  # a seed that is noise met the group in only a few of its columns
+                seed = _some_row(rows, seed)
             for j in range(width):
-                centre, half = np.float64(points[j, seeds[s]]), HALF_WIDTH
+                centre, half = np.float64(points[j, seed]), HALF_WIDTH
                 count, total, squares = 0, 0.0, 0.0
-                for word in range(len(rows) if attempt else 0):
+                for word in range(len(rows) if attempt > 1 else 0):
                     bits = rows[word] & windows[j, word]
                     while bits:
                         offset = points[j, word * 64 + first_bit(bits)] - centre
@@ -117,10 +168,13 @@ def grow(
                     centre += total / count
                     if chosen[j]:
                         half = 3.5 * np.sqrt(abs(squares / count - (total / count) ** 2))
-                        half = 0.03 if half < 0.03 else 0.15 if half > 0.15 else half
+                        half = 0.04 if half < 0.04 else 0.12 if half > 0.12 else half
                 size = _window(points, j, centre - half, centre + half, windows)
                 shares[j] = (size + (j + 1) / (width + 1)) / (n + 1)  # no two shares are equal
-            if _intersect(windows, shares, n, threshold, min_rows, rows, chosen) < min_rows:
+            size = _intersect(windows, shares, n, threshold, min_rows, rows, chosen, s % 2 == 0)
+            if attempt > 1 and size:
+                size = _prune(windows, rows, chosen, scratch)
+            if size < (min_rows if attempt > 1 else 1):
                 for j in range(width):
                     chosen[j] = False
                 break

@@ -81,7 +81,8 @@ def _write_number(value: float, grouped: bool, text: np.ndarray, at: int) -> int
     """Write `value`, below 1e15, with two decimals or four significant digits."""
     text[at] = 45  # "-"
     at += value < 0
-    value, decimals, unit = abs(value), 2, 100.0
+    value = abs(value)
+    decimals, unit = (2, 100.0) if value < 1e13 else (0, 1.0)
     while 0 < value * unit < 1000 and decimals < 15:
         decimals, unit = decimals + 1, unit * 10
     digits = int(value * unit + 0.5)

@@ -25,10 +25,14 @@ def mix_rows(values: np.ndarray, ranges: np.ndarray, begin: int, hashes: np.ndar
     half = np.uint64(32)
     for j in range(len(values)):
         low, span = ranges[0, j], ranges[1, j] - ranges[0, j]
-        if not span > 0:
-            continue
         column, factor = values[j, begin : begin + n], 1.0 / span
         bits = column.view(np.uint64)
+        if not span > 0:  # a constant column must leave the hashes as they are without it
+            for i in range(n):
+                if abs(column[i]) >= HUGE or (low == low and column[i] != column[i]):
+                    coarse[i] = (coarse[i] + np.uint64(3 + 2 * j + (column[i] > 0))) * _MIX
+                    coarse[i] += np.uint64(column[i] < 0)
+            continue
         for i in range(n):
             rounded[i] = (column[i] - low) * factor if column[i] == column[i] else -1.0
         for i in range(n):

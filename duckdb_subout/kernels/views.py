@@ -234,9 +234,25 @@ def _refit(
                 offset += np.log(variance)
         offset = offset if sums[c, width, 0] >= 5 + len(owner) / 128 else _FAR
         parts[c * step + step - 1] = offset
-        lowest = offset if offset < lowest else lowest
+        lowest = parts[c * step + step - 1] if offset < lowest else lowest
     for c in range(size):
         parts[c * step + step - 1] -= lowest
+
+
+@helper
+def _revive(blocks: np.ndarray, costs: np.ndarray, parts: Any, sums: Any, start: int) -> None:
+    """Move the smallest component onto a costly row, in case the mixture missed a group there."""
+    width, smallest, worst = blocks.shape[1], 0, start
+    for c in range(len(sums)):
+        smallest = c if sums[c, width, 0] < sums[smallest, width, 0] else smallest
+    for row in range(start, start + 40 if start + 40 < len(costs) else len(costs)):
+        worst = row if costs[row] > costs[worst] else worst
+    at = smallest * (2 * width + 1)
+    for j in range(width):
+        if blocks[worst >> 4, j, 1, worst & 15]:
+            parts[at + j] = blocks[worst >> 4, j, 0, worst & 15]
+        parts[at + width + j] = 50.0 if blocks[worst >> 4, j, 1, worst & 15] >= _FAR else 20.0
+    parts[at + 2 * width] = 4.0
 
 
 @kernel
@@ -258,7 +274,7 @@ def fit_mixtures(
     found = np.empty((2, count * LANES), np.float32)
     sums = np.empty((size, width + 1, 3), np.float64)
     for mixture in range(len(parts)):
-        for _ in range(8):
+        for turn in range(9):
             for b in range(count):
                 cost, component = _lowest_cost(blocks[b], columns, parts[mixture], 0, size)
                 store(found, (0, b * LANES), root(cost))
@@ -270,3 +286,5 @@ def fit_mixtures(
                 if found[0, row] > 2.2 * mean:
                     found[1, row] = -1
             _refit(blocks, found[1, :n], categorical, parts[mixture], sums)
+            if turn < 5:
+                _revive(blocks, found[0, :n], parts[mixture], sums, (turn * 3 + mixture) * n // 16)

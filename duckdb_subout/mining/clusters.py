@@ -102,6 +102,14 @@ def clusters_in(
     return [Cluster(subspace, found[span], dense[span]) for span in spans], steps
 
 
+def covered(clusters: list[Cluster], n: int) -> np.ndarray:
+    """Flags for the rows that are in some cluster. The others are the outliers of Definition 4."""
+    flags = np.zeros(n, bool)
+    for cluster in clusters:
+        flags[cluster.rows] = True
+    return flags
+
+
 def is_redundant(cluster: Cluster, above: np.ndarray, weights: np.ndarray, share: float) -> bool:
     """Whether the rows flagged in `above`, clustered in supersets, make `share` of the cluster."""
     own = weights[cluster.rows]
@@ -113,10 +121,8 @@ def without_redundant(found: list[Cluster], weights: np.ndarray, share: float) -
     """For a short list of clusters, where every pair can be compared."""
     kept, subspaces = [], [frozenset(cluster.subspace) for cluster in found]
     for cluster, subspace in zip(found, subspaces, strict=True):
-        above = np.zeros(len(weights), bool)
-        for other, wider in zip(found, subspaces, strict=True):
-            if wider > subspace:
-                above[other.rows] = True
+        wider = [c for c, other in zip(found, subspaces, strict=True) if other > subspace]
+        above = covered(wider, len(weights))
         if not is_redundant(cluster, above, weights, share):
             kept.append(cluster)
     return kept

@@ -50,7 +50,7 @@ def dependent_subspaces(scores: np.ndarray, limit: int) -> list[Subspace]:
         while len(columns) < min(MAX_WIDTH, len(scores)):
             totals[columns] = -np.inf
             best, size = int(totals.argmax()), len(columns)
-            if totals[best] < max((level - 1) * np.sqrt(size), 0.3 * strongest * size):
+            if totals[best] < max((level - 1) * np.sqrt(size), 0.2 * strongest * size):
                 break
             evidence += totals[best]
             columns.append(best)

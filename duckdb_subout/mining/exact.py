@@ -26,7 +26,7 @@ from . import tasks
 from .clusters import Cluster, Density, Settings, Space, clusters_in, is_redundant, stretch
 
 # Work is counted in vector steps over one column, of which a core does about 500 million a second.
-BUDGET = 100_000_000_000
+BUDGET = 200_000_000_000
 MAX_MEMBERSHIPS = 200_000_000
 _SUBSPACE_WORK, _ROW_WORK = 50_000, 30
 _TASK_WORK = 4_000_000

@@ -14,7 +14,7 @@ from . import exact, guided, ranking, reuse, sampling, scaling, steering, tasks
 from .clusters import Cluster, Density, Settings, Space
 from .dependence import dependence
 from .model import NO_CLUSTER, Model, Ranker, Verdicts
-from .regions import Region
+from .regions import Region, with_incomplete
 
 SAMPLE_ROWS = 4096
 MIN_ROWS = 20  # to choose parameters from
@@ -131,24 +131,6 @@ def _exact(space: Space, rule: Density, settings: Settings) -> list[Cluster]:
     return _remembered(inputs, lambda: (exact.search(space, rule, settings), rule))[0]
 
 
-def _regions(found: list[Cluster], space: Space, eps: float) -> tuple[list[Cluster], list[Region]]:
-    """Clusters in their final order, with rows that miss values attached; and their regions."""
-    found = sorted(found, key=lambda c: (-space.weights[c.rows].sum(), c.subspace, c.rows.min()))
-    regions = []
-    for cluster in found:
-        columns = np.array(cluster.subspace)
-        cores = space.points[columns, cluster.rows[cluster.dense, None]]
-        regions.append(Region(columns, cores, space.categorical, eps))
-    return found, regions
-
-
-def _with_incomplete(cluster: Cluster, region: Region, space: Space, min_dims: int) -> Cluster:
-    rows = np.flatnonzero(~space.present[region.columns].all(axis=0))
-    rows = rows[region.holds(space.points[:, rows], min_dims)] if len(rows) else rows
-    dense = np.append(cluster.dense, np.zeros(len(rows), bool))
-    return Cluster(cluster.subspace, np.append(cluster.rows, rows), dense)
-
-
 def _expanded(cluster: Cluster, order: np.ndarray, starts: np.ndarray | None) -> Cluster:
     """From the rows that the search saw to the rows that they stand for."""
     if starts is None or len(starts) > len(order):
@@ -215,10 +197,10 @@ def fit(
         rule = Density(settings.eps, settings.min_pts, settings.min_size or settings.min_pts)
     else:
         # The sample must be large enough to show a few rows of what the user's counts ask for.
-        size = int(3.5 * n / min(settings.min_pts or n, settings.min_size or n))
+        size = int(2.5 * n / min(settings.min_pts or n, settings.min_size or n))
         if min(size, n) > SAMPLE_ROWS:
             if min(size, n) * width > _MAX_SAMPLE_VALUES:
-                least = int(3.5 * n * width / _MAX_SAMPLE_VALUES) + 1
+                least = int(2.5 * n * width / _MAX_SAMPLE_VALUES) + 1
                 raise SuboutError(
                     f"guided search of {n:,} rows needs min_pts and min_size of at least {least};"
                     " raise them, leave them out, or give eps and min_pts for an exact search"
@@ -233,12 +215,12 @@ def fit(
         points = scaling.apply(values.take(order[starts[:-1]], axis=1), terms)
         space = Space(points, np.diff(starts).astype(float), categorical)
         found = _exact(space, rule, settings)
-    found, regions = _regions(found, space, rule.eps)
+    found = sorted(found, key=lambda c: (-space.weights[c.rows].sum(), c.subspace, c.rows.min()))
+    regions = [Region.of(cluster, space, rule.eps) for cluster in found]
     model = replace(model, rows_sampled=len(order), rule=rule, regions=regions)
     if len(order) < n:
         return Fit(model, None, reference, space.points)
     if not space.present.all():
-        pairs = zip(found, regions, strict=True)
-        found = [_with_incomplete(*pair, space, settings.min_dims) for pair in pairs]
+        found = [with_incomplete(c, space, rule.eps, settings.min_dims) for c in found]
     order = order.astype(np.int32)
     return Fit(model, [_expanded(cluster, order, starts) for cluster in found], reference)

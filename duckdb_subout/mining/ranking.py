@@ -19,12 +19,13 @@ from .clusters import Subspace
 from .dependence import dependent_subspaces
 from .sampling import shuffle
 
-_BROAD_MIXTURES, _BROAD_SIZE = 64, 8
+_BROAD_MIXTURES, _BROAD_SIZE = 40, 12
 _JOINT_MIXTURES, _JOINT_SIZE = 3, 16
 _FIT_ROWS = 2048
 _MIN_ROWS_FOR_JOINT = 150
 _MISMATCH = 0.25  # squared distance between two ordinary categories
-P = dict(q=0.95, j=1.0, m=0.0, floor=0.5)
+_USUAL_DEVIATION = 0.25
+_CENTRAL_SHARE = 0.85
 
 View = tuple[Subspace, np.ndarray]  # columns, and parts[mixture, component, :]
 
@@ -139,6 +140,18 @@ def drawn(points: np.ndarray, mixtures: int, size: int) -> np.ndarray:
     return points[:, shuffle(mixtures * size).reshape(mixtures, size) % points.shape[1]]
 
 
+def _broad(points: np.ndarray, categorical: np.ndarray, rarity: list[np.ndarray]) -> View:
+    """Rows drawn from all but the most remote, so that a clump of outliers cannot vouch for itself."""
+    deviations = np.nan_to_num(points - points[:, :1]).clip(-2, 2).std(axis=1)
+    weights = np.where(categorical, 1.0, (_USUAL_DEVIATION / np.maximum(deviations, 0.02)) ** 0.5)
+    columns = tuple(range(len(points)))
+    rough = columns, components(drawn(points, 16, 8), categorical, weights)
+    distances = Views.of([rough], *flattened(rarity)).distances(points)[0]
+    place = int(_CENTRAL_SHARE * len(distances))
+    central = points[:, distances <= np.partition(distances, place)[place]]
+    return columns, components(drawn(central, _BROAD_MIXTURES, _BROAD_SIZE), categorical, weights)
+
+
 def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> Views:
     """Views of a sample in the automatic scale, given the dependence of its columns."""
     width, n = points.shape
@@ -152,14 +165,17 @@ def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> 
         views.fit_mixtures(own, *table, parts.reshape(_JOINT_MIXTURES, -1), size)
         return subspace, parts
 
-    broad = components(drawn(points, _BROAD_MIXTURES, _BROAD_SIZE), categorical, 1.0)
+    broad = _broad(points, categorical, rarity)
     subspaces = dependent_subspaces(dependence, width // 2 + 4) if n >= _MIN_ROWS_FOR_JOINT else []
-    members = [(tuple(range(width)), broad), *tasks.each(joint, subspaces)]
+    members = [broad, *tasks.each(joint, subspaces)]
     fitted = Views.of(members, *flattened(rarity))
     distances = np.sort(fitted.distances(points), axis=1)
-    typical, high, tail = distances[:, [n // 2, int(0.9 * n), int(P["q"] * n)]].T.astype(float)
-    spread = np.maximum(tail - typical, P["floor"]) * P["j"]
-    spread[0] = max(high[0] - typical[0], 0.1 * typical[0], 0.01)
-    typical[1:] += P["m"] * spread[1:]
+    places = [int(share * (n - 1)) for share in (0.5, 0.9, 0.95, 0.99)]
+    median, high, higher, highest = distances[:, places].T.astype(float)
+    # A joint view is one of many, so it only speaks for rows past its 99th percentile. If outliers
+    # reach down that far, the 95th says where it would be without them.
+    tail = np.maximum(np.minimum(highest - median, 4 * (higher - median)), 0.5)
+    typical, spread = median + tail, tail / 2
+    typical[0], spread[0] = median[0], max(high[0] - median[0], 0.1 * median[0], 0.01)
     fitted.calibration[:, 0], fitted.calibration[:, 1] = typical, 1 / spread
     return fitted

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels import tree
-from .clusters import stretch
+from .clusters import Cluster, Space, stretch
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,12 @@ class Region:
     cores: np.ndarray
     categorical: np.ndarray  # of all columns
     eps: float
+
+    @staticmethod
+    def of(cluster: Cluster, space: Space, eps: float) -> Region:
+        columns = np.array(cluster.subspace)
+        cores = space.points[columns, cluster.rows[cluster.dense, None]]
+        return Region(columns, cores, space.categorical, eps)
 
     @cached_property
     def _index(self) -> tuple[tree.Tree, np.ndarray, np.ndarray]:
@@ -50,3 +56,12 @@ class Region:
         found = np.full(points.shape[1], -1, np.int32)
         self.claim(np.ascontiguousarray(points), min_present, found, 0, enough)
         return found == 0
+
+
+def with_incomplete(cluster: Cluster, space: Space, eps: float, min_dims: int) -> Cluster:
+    """The cluster, with the rows that miss some of its columns but fit it on the others."""
+    rows = np.flatnonzero(~space.present[list(cluster.subspace)].all(axis=0))
+    if len(rows):
+        rows = rows[Region.of(cluster, space, eps).holds(space.points[:, rows], min_dims)]
+    dense = np.append(cluster.dense, np.zeros(len(rows), bool))
+    return Cluster(cluster.subspace, np.append(cluster.rows, rows), dense)

@@ -14,7 +14,7 @@ from .ranking import Views, components, drawn
 
 MAX_CASES = 512  # of each kind; more are sampled
 NOTABLE = 1.0  # a change of score that a reason mentions
-S = dict(w=1.0, gain=3.0, cap=3.0, soft=0.1, ns=16)
+_GAIN = 9.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Steering:
         return np.log(np.minimum(normal, cleared) / confirmed)
 
     def steer(self, points: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        change = S["gain"] * S["cap"] * (self._pull(points) - self.usual_pull)
+        change = _GAIN * (self._pull(points) - self.usual_pull)
         return (scores + change * np.maximum(1, scores / 6)).astype(np.float32)
 
 
@@ -46,7 +46,7 @@ def fit(
         usual = np.nan_to_num(base.score(normal[:, :512], True).details[:, 0]).mean(axis=0)
         cases = np.nan_to_num(base.score(confirmed, True).details[:, 0]).mean(axis=0)
         prior = 0.3 / width
-        weights = ((cases + prior) / (usual + prior)) ** S["w"]
+        weights = (cases + prior) / (usual + prior)
         weights /= weights.mean()
 
     def view(rows: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
@@ -55,10 +55,10 @@ def fit(
     def all_of(rows: np.ndarray) -> np.ndarray:
         return rows[:, None, np.arange(-(-rows.shape[1] // 4) * 4) % rows.shape[1]]
 
-    typical = view(drawn(normal, 16, S["ns"]))
+    typical = view(drawn(normal, 16, 16))
     members = [view(all_of(rows)) if rows.shape[1] else typical for rows in (confirmed, cleared)]
     views = Views.of([typical, *members], base.rarity, base.starts)
     views.calibration[1, 0] = confirmed.shape[1]
-    softening = S["soft"] * float(np.median(views.distances(normal[:, :512])[0])) + 0.01
+    softening = 0.1 * float(np.median(views.distances(normal[:, :512])[0])) + 0.01
     pulls = Steering(views, softening, 0.0)._pull(normal[:, :1024])
     return Steering(views, softening, float(np.median(pulls)))

@@ -1,0 +1,147 @@
+"""Guided search for a table made of compact groups that each stand apart in some columns."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.blobs import grow
+from . import tasks
+from .clusters import Cluster, Density, Settings, Space, Subspace, clusters_in, covered
+from .dependence import chance_level, dependence
+from .regions import with_incomplete
+from .sampling import padded
+
+_SEEDS = 128
+_MIN_ROWS = 150
+
+
+class Blob(NamedTuple):
+    """A compact group of rows, more than chance would put together."""
+
+    subspace: Subspace
+    flags: np.ndarray
+
+
+def _overlap(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.count_nonzero(a & b) / np.count_nonzero(a | b))
+
+
+def _grow(points: np.ndarray, settings: Settings) -> list[Blob]:
+    width, n = points.shape
+    block, threshold, min_rows = padded(points, 64), np.log(width * n) + 4, max(12, n // 200)
+
+    def from_seeds(seeds: np.ndarray) -> list[Blob]:
+        members = np.zeros((len(seeds), block.shape[1] // 64), np.int64)
+        subspaces = np.zeros((len(seeds), width), bool)
+        grow(block, n, seeds, threshold, min_rows, members, subspaces)
+        flags = np.unpackbits(members.view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
+        grown = np.flatnonzero(subspaces.sum(axis=1) >= max(2, settings.min_dims))
+        return [Blob(tuple(np.flatnonzero(subspaces[s]).tolist()), flags[s]) for s in grown]
+
+    distinct: dict[Subspace, list[np.ndarray]] = {}
+    free, count = np.ones(n, bool), min(_SEEDS, n // 8)
+    for start in (0, count):  # the second round looks where the first found nothing
+        seeds = start + np.flatnonzero(free[start:])[:count]
+        parts = tasks.each(from_seeds, [seeds[k : k + 32] for k in range(0, len(seeds), 32)])
+        for blob in sorted((b for part in parts for b in part), key=lambda b: -b.flags.sum()):
+            subspace = blob.subspace
+            if len(subspace) > (settings.max_dims or width):
+                spread = points[list(subspace)][:, blob.flags].std(axis=1)
+                tightest = np.argsort(spread, kind="stable")[: settings.max_dims]
+                subspace = tuple(sorted(subspace[j] for j in tightest))
+            known = distinct.setdefault(subspace, [])
+            if not any((flags & blob.flags).sum() > 0.5 * blob.flags.sum() for flags in known):
+                known.append(blob.flags)
+                free &= ~blob.flags
+    kept: list[Blob] = []
+    for subspace in sorted(distinct, key=len, reverse=True):
+        wider = [blob.flags for blob in kept if set(blob.subspace) > set(subspace)]
+        above = np.logical_or.reduce([np.zeros(n, bool), *wider])
+        kept += [Blob(subspace, own) for own in distinct[subspace] if above[own].mean() < 0.7]
+    return [blob for blob in kept if not _is_intersection(blob, kept)]
+
+
+def _is_intersection(blob: Blob, others: list[Blob]) -> bool:
+    """Whether it is only where two larger blobs meet, which says nothing that they do not."""
+    columns = set(blob.subspace)
+    around = [
+        set(other.subspace)
+        for other in others
+        if set(other.subspace) < columns and other.flags[blob.flags].mean() >= 0.8
+    ]
+    return columns == set().union(*around)
+
+
+def rule_for(space: Space, blobs: list[Blob]) -> Density:
+    """An `eps` that spans the widest blob, and a `min_pts` that the smallest still reaches."""
+    radii = [np.sqrt(space.points[list(s)][:, flags].var(axis=1).sum()) for s, flags in blobs]
+    sizes = np.array([blob.flags.sum() for blob in blobs])
+    usual = np.median(np.repeat(radii, sizes))
+    eps = 1.5 * max(radius for radius in radii if radius <= 2.5 * usual)
+    smallest = max(sizes.min(), np.median(np.repeat(sizes, sizes)) / 4)
+    return Density(max(eps, 1e-3), max(4, int(0.3 * smallest)), max(4, int(0.5 * smallest)))
+
+
+def clusters_at(space: Space, blobs: list[Blob], rule: Density) -> list[tuple[Cluster, float]]:
+    """The clusters that hold most of a blob, each with how well it matches one."""
+
+    def visit(subspace: Subspace) -> list[tuple[Cluster, float]]:
+        matches = []
+        for cluster in clusters_in(space, subspace, rule)[0]:
+            flags = covered([cluster], len(space.weights))
+            own = [blob.flags for blob in blobs if blob.subspace == subspace]
+            if any(b[cluster.rows].sum() >= 0.5 * min(b.sum(), len(cluster.rows)) for b in own):
+                matches.append((cluster, max(_overlap(flags, b) for b in own)))
+        return matches
+
+    subspaces = list(dict.fromkeys(blob.subspace for blob in blobs))
+    return [match for matches in tasks.each(visit, subspaces) for match in matches]
+
+
+def _stands_apart(space: Space, blob: Blob) -> bool:
+    """Whether the blob is a cluster of its own at the density that suits it best."""
+    rule, points = rule_for(space, [blob]), space.points[list(blob.subspace)]
+    ties = not points[:, blob.flags].var(axis=1).sum() > 1e-4
+    if ties and not space.categorical[list(blob.subspace)].any():
+        return False  # rows that share a few zeros are not alike for that
+    offsets = points - points[:, blob.flags].mean(axis=1, keepdims=True)
+    nearby = np.flatnonzero(np.einsum("ij,ij->j", offsets, offsets) <= (4 * rule.eps) ** 2)
+    clusters = clusters_in(space, blob.subspace, rule, nearby)[0]
+    return any(_overlap(covered([c], len(blob.flags)), blob.flags) >= 0.7 for c in clusters)
+
+
+def _are_rivals(blobs: list[Blob], width: int) -> bool:
+    """Whether the blobs are many readings of the same values, as ties in sparse columns give."""
+    claims = np.zeros((width, len(blobs[0].flags)), np.int16)
+    for blob in blobs:
+        claims[list(blob.subspace)] += blob.flags
+    return bool(claims.sum() > 1.4 * np.count_nonzero(claims))
+
+
+def find(usual: Space, settings: Settings) -> list[Blob]:
+    """The blobs that are clusters too, if they leave few rows over, or only noise. Else none."""
+    width, n = usual.points.shape
+    found = _grow(usual.points, settings) if n >= _MIN_ROWS else []
+    apart = tasks.each(lambda blob: _stands_apart(usual, blob), found)
+    blobs = [blob for blob, holds in zip(found, apart, strict=True) if holds]
+    if not blobs or _are_rivals(blobs, width):
+        return []
+    rule = rule_for(usual, blobs)
+    clusters = [
+        with_incomplete(cluster, usual, rule.eps, settings.min_dims)
+        for cluster, overlap in clusters_at(usual, blobs, rule)
+        if overlap >= 0.5
+    ]
+    blobs = [
+        blob
+        for blob in blobs
+        if any(c.subspace == blob.subspace and blob.flags[c.rows].mean() > 0.4 for c in clusters)
+    ]
+    rest = usual.points[:, ~covered(clusters, n)]
+    if rest.shape[1] <= 0.12 * n:
+        return blobs
+    telling = rest.shape[1] >= 200 or rest.shape[1] <= 0.22 * n
+    noise = telling and dependence(rest, usual.categorical).max() < chance_level(width) + 2
+    return blobs if noise else []
