@@ -104,10 +104,10 @@ def cluster_map(found: Findings) -> Figure:
     levels, sides, notes = (
         np.full((len(clusters), len(names)), blank, object) for blank in (None, "", "")
     )
-    for y, cluster in enumerate(clusters):
+    for line, cluster in enumerate(clusters):
         for bound in cluster["bounds"]:
             if (name := bound["feature"]) in names:
-                cell, side = (y, names.index(name)), _side(found.features[name], bound)
+                cell, side = (line, names.index(name)), _side(found.features[name], bound)
                 levels[cell], sides[cell] = _level(found.values[name], bound), _text(side, 24)
                 notes[cell] = f"cluster {cluster['cluster_id']}<br>{_text(name)}: {_text(side, 60)}"
     cells = {

@@ -114,7 +114,7 @@ def _outliers(
     for entry in explained.filter(np.isin(explained[_ROW].to_numpy(), rows)).to_pylist():
         explanations[entry[_ROW]].append(entry)
     others = {name: texts(whole(rest[name].take(rows))) for name in rest.column_names}
-    verdicts = verdicts.select([_ROW, "outlier_rank", "outlier_score", "reason"])
+    listed = verdicts.select(["outlier_rank", "outlier_score", "reason"]).take(rows).to_pylist()
     return [
         Outlier(
             row,
@@ -126,8 +126,7 @@ def _outliers(
             explanations[row],
             {name: values[place] for name, values in others.items()},
         )
-        for place, verdict in enumerate(verdicts.take(rows).to_pylist())
-        for row in [verdict[_ROW]]
+        for place, (row, verdict) in enumerate(zip(rows.tolist(), listed, strict=True))
     ]
 
 

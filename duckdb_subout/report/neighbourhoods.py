@@ -43,13 +43,15 @@ class Neighbourhoods:
         drawn = np.concatenate([[own], nearest, sample[~np.isin(sample, [own, *nearest])]])
         values = np.array([np.insert(a.values[drawn], 1, _expected(outlier, a)) for a in axes])
         names = [label(found.key, found.has_id, row) for row in rows[nearest].tolist()]
-        notes = [
-            [name, *(f"{a.feature.name}: {a.feature.text(v)}" for a, v in pairs if v == v)]
-            for name, point in zip([outlier.label, "expected", *names], values.T, strict=False)
-            for pairs in [zip(axes, point.tolist(), strict=True)]
-        ]
-        placed = [axis.place(own, MARKED) for axis, own in zip(axes, values, strict=True)]
+        named = zip([outlier.label, "expected", *names], values.T.tolist(), strict=False)
+        notes = [[name, *_described(axes, point)] for name, point in named]
+        placed = [axis.place(column, MARKED) for axis, column in zip(axes, values, strict=True)]
         return View(axes, placed, notes, len(rows))
+
+
+def _described(axes: list[Axis], point: list[float]) -> list[str]:
+    pairs = zip((axis.feature for axis in axes), point, strict=True)
+    return [f"{feature.name}: {feature.text(value)}" for feature, value in pairs if value == value]
 
 
 def _nearest(axes: list[Axis], own: int) -> np.ndarray:
@@ -62,10 +64,7 @@ def _nearest(axes: list[Axis], own: int) -> np.ndarray:
 
 
 def _expected(outlier: Outlier, axis: Axis) -> float:
-    """The expected value of the feature that contributes most, and the row's own of the rest.
-
-    `subout.explain` expects each value given the others, so they make a point only one at a time.
-    """
+    """The expected value of the feature that contributes most, and the row's own of the rest."""
     feature = axis.feature
     entry = next(entry for entry in outlier.explanation if entry["feature"] == feature.name)
     field = "expected" if feature.name == outlier.subspace[0] else "value"

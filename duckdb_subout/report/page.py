@@ -17,7 +17,7 @@ from .figures import clipped
 from .findings import Findings, Outlier
 from .neighbourhoods import SAMPLE, Neighbourhoods
 
-_COORDINATES = 300_000  # of sampled rows in the whole file, which bounds its size
+_COORDINATES = 200_000  # of sampled rows in the whole file, which bounds its size
 _TABLE_ROWS, _EXPLAINED = 100, 8
 _PER_RUN = ("eps", "min_pts", "min_size", "search")
 
@@ -103,7 +103,9 @@ def render(found: Findings, title: str) -> str:
     def asset(name: str) -> str:
         return files(__package__).joinpath(name).read_text("utf-8")
 
-    content = json.dumps(_content(found), separators=(",", ":"), allow_nan=False)
+    content = json.dumps(
+        _content(found), separators=(",", ":"), allow_nan=False, ensure_ascii=False
+    )
     return Template(asset("page.html")).substitute(
         title=html.escape(title),
         style=asset("page.css"),

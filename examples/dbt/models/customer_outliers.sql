@@ -1,0 +1,1 @@
+SELECT * FROM subout.outliers('{{ ref("spending") }}', 'customer_id')

@@ -1,0 +1,1 @@
+SELECT * FROM subout.clusters('{{ source("bank", "customers") }}', 'customer_id')
