@@ -4,7 +4,7 @@ import math
 
 import generate
 import pytest
-from support import column, load, one, refused, rows
+from support import column, load, one, python, refused, rows
 
 # `n` is a whole number in one of three groups, around 100, 200 and 300; in row 0 it is 5,000.
 NUMBERS = {
@@ -137,3 +137,19 @@ def test_the_automatic_scale_ignores_units(con):
 def test_too_many_features_are_refused(con):
     make(con, v="range(id, id + 5000)")
     refused(con, "FROM subout.outliers('t', 'id')", "5,001 features", "limit")
+
+
+def test_a_union_column_is_left_out():
+    """In a process of its own, since Arrow aborts on a union with a validity bitmap."""
+    script = """
+        import duckdb_subout
+        con = duckdb_subout.connect()
+        con.execute('''
+            CREATE TABLE t AS
+            SELECT i % 7 AS a, i % 9 AS b, union_value(x := i) FROM range(90) r(i);
+            CREATE TABLE m AS FROM subout.fit('t')
+        ''')
+        assert con.execute("SELECT features FROM subout.summary('t')").fetchall() == [(["a", "b"],)]
+        print(len(con.execute("SELECT outlier_score FROM subout.score('m', 't')").fetchall()))
+    """
+    assert python(script).stdout.split()[-1] == "90"

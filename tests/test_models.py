@@ -142,7 +142,8 @@ def test_a_new_object_is_placed_in_the_stored_peer_groups(con):
     for name, table in zip(("people", "payments"), generate.bank(), strict=True):
         load(con, name, table)
     con.execute("""
-        CREATE TABLE m AS FROM subout.fit('payments', 'payment', meta := 'people', meta_id := 'person');
+        CREATE TABLE m AS
+        FROM subout.fit('payments', 'payment', meta := 'people', meta_id := 'person');
         INSERT INTO people VALUES (900, 'baker', 25), (901, 'pilot', 65), (902, 'clown', 99);
         CREATE TABLE later AS
         SELECT i AS payment, 900 + i AS person, 100 AS amount, 6 AS hour FROM range(4) r(i)
@@ -159,3 +160,20 @@ def test_a_new_object_is_placed_in_the_stored_peer_groups(con):
     assert column(
         con, scores.format("score('m', 'payments', 'payment', meta := 'people')")
     ) == column(con, scores.format("universe_outliers('people', 'person', 'payments', 'payment')"))
+
+
+def test_a_link_of_the_wrong_width_is_refused(con):
+    for name, table in zip(("people", "payments"), generate.bank(90), strict=True):
+        load(con, name, table)
+    con.execute(
+        "CREATE TABLE m AS FROM subout.fit('payments', meta := 'people', meta_id := 'person')"
+    )
+    query = "FROM subout.score('m', 'payments', meta := 'people', data_key := ['person', 'hour'])"
+    refused(con, query, "data_key", "as many")
+
+
+def test_a_new_partition_is_not_explained_by_another(con):
+    fit(con, ", partition_by := 'kind'")
+    con.execute("UPDATE t SET kind = 'soap' WHERE id = 0")
+    query = "SELECT count(expected) FROM subout.explain('t', 'id', model := 'm', keys := [{}])"
+    assert [column(con, query.format(key)) for key in (0, 1)] == [[0], [3]]

@@ -75,3 +75,18 @@ def test_passing_back_what_summary_reports_repeats_the_run(con, monkeypatch, tab
     for query in ("FROM subout.outliers('t', {})", "FROM subout.memberships('t', {})"):
         query += " ORDER BY ALL"
         assert rows(con, query.format(pinned)) == rows(con, query.format(first))
+
+
+@pytest.mark.parametrize(
+    ("query", "word"),
+    [
+        ("FROM subout.explain(NULL, model := 'm')", "name a source"),
+        ("FROM subout.score(NULL, 't')", "model"),
+        ("WITH v AS (SELECT *, [id] AS l FROM t) FROM subout.quality('v', 'id', 'l')", "label"),
+        ("FROM (VALUES (0.1), (0.2)) x(e), subout.summary('t', 'id', eps := e)", "constant"),
+    ],
+)
+def test_misuse_gets_a_plain_error(con, query, word):
+    load(con, "t", generate.shop(30))
+    con.execute("CREATE TABLE m AS FROM subout.fit('t', 'id')")
+    refused(con, query, word)

@@ -61,6 +61,7 @@ def test_many_groups_of_several_columns_with_keys_unique_in_each(con):
     """)
     query = """
         SELECT count(is_outlier) AS judged, count(DISTINCT (x, day)) AS parts
-        FROM many JOIN subout.outliers('many', 'id', partition_by := ['x', 'day']) USING (x, day, id)
+        FROM many JOIN subout.outliers('many', 'id', partition_by := ['x', 'day'])
+        USING (x, day, id)
     """
     assert one(con, query) == {"judged": 1800, "parts": 60}

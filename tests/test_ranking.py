@@ -110,3 +110,11 @@ def test_explain_takes_keys(con):
     refused(con, query.format("'id'", "[999]"), "no row", "999")
     refused(con, "FROM subout.explain('t', keys := [1])", "keys needs id")
     refused(con, "FROM subout.explain('t', 'id', top := 0)", "top", "at least 1")
+
+
+def test_explain_takes_enum_keys(con):
+    con.execute("""
+        CREATE TABLE t AS SELECT ['x', 'y', 'z'][i + 1]::ENUM('x', 'y', 'z') AS k, i AS a, -i AS b
+        FROM range(3) r(i)
+    """)
+    assert column(con, "SELECT DISTINCT k FROM subout.explain('t', 'k', keys := ['y'])") == ["y"]

@@ -1,5 +1,6 @@
 """What a call can read, and how its key comes back."""
 
+import duckdb
 import generate
 import pyarrow as pa
 import pytest
@@ -121,3 +122,25 @@ def test_too_few_rows_get_no_verdict_and_a_reason(con, count):
     found = ranked(con, "t")
     assert [row["is_outlier"] for row in found] == [None] * count
     assert all("too few rows" in r["reason"] and abs(r["outlier_score"]) < 1e30 for r in found)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "arrow_large_buffer_size",
+        "produce_arrow_string_view",
+        "arrow_output_list_view",
+        "arrow_lossless_conversion",
+    ],
+)
+def test_arrow_settings_never_change_the_answer_silently(con, setting):
+    con.execute("""
+        CREATE VIEW v AS
+        SELECT id, id % 2 = 0 AS flag, [a, b] AS pair, c::HUGEINT AS c, 'k' || id % 3 AS word FROM t
+    """)
+    expected = ranked(con, "v")
+    con.execute(f"SET arrow_output_version = '1.4'; SET {setting} = true")
+    try:
+        assert ranked(con, "v") == expected
+    except duckdb.Error as error:
+        assert setting in str(error)
