@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import string
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -40,6 +41,7 @@ OPTIONS = (
 META = "meta_"
 META_OPTIONS = tuple(o._replace(name=META + o.name) for o in OPTIONS if o.name != "known")
 TOP = Option("top", int, "How many of the highest ranked rows to explain.", 100, least=1)
+_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # as DuckDB folds names
 _KIND_WORDS = {
     list: "a column name or a list of names, such as ['a', 'b']",
     float: "a number",
@@ -53,7 +55,8 @@ def checked(option: Option, value: Any) -> Any:
     """The value to use. NULL, or an empty list, stands for the default."""
     if value is None or value == []:
         return option.default
-    given, kind = value, option.kind
+    given = value
+    kind: Any = option.kind
     if kind is list and isinstance(value, str):
         value = [value]
     elif kind in (int, float) and type(value) in (int, float, Decimal):
@@ -98,13 +101,13 @@ def parse(arguments: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def resolve(names: Iterable[str] | None, available: Iterable[str], role: str) -> list[str]:
     """Names as `available` spells them, whatever their letter case."""
-    spelling = {name.lower(): name for name in available}
+    spelling = {name.translate(_FOLD): name for name in available}
     for name in names or ():
-        if name.lower() not in spelling:
+        if name.translate(_FOLD) not in spelling:
             close = difflib.get_close_matches(name.lower(), spelling, 1)
             listed = ", ".join(list(spelling.values())[:30]) + (", ..." * (len(spelling) > 30))
             hint = f"Did you mean {spelling[close[0]]!r}? " if close else ""
             raise SuboutError(
                 f"{role}: there is no column {name!r}. {hint}The columns are {listed}"
             )
-    return list(dict.fromkeys(spelling[name.lower()] for name in names or ()))
+    return list(dict.fromkeys(spelling[name.translate(_FOLD)] for name in names or ()))

@@ -53,6 +53,8 @@ WITH RECURSIVE __subout_job AS MATERIALIZED (
             threads := current_setting('threads'),
             memory_limit := current_setting('memory_limit'),
             progress := current_setting('enable_progress_bar'),
+            arrow_lossless_conversion := current_setting('arrow_lossless_conversion'),
+            arrow_output_list_view := current_setting('arrow_output_list_view'),
             main_thread := __subout_main_thread(0)
         )) AS reply
     )

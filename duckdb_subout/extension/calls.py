@@ -31,8 +31,10 @@ class Call:
         self.data_key: list[str] = []
         if "model" in tables:
             self._require_no_options()
+        if function == "score" and "model" not in tables:
+            raise SuboutError("name a model: a table or file that holds the result of subout.fit")
         if "source" not in tables:
-            if "model" not in tables:
+            if "model" not in tables or function == "explain":
                 raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
             return
         table, role = tables["source"], "data_id" if function == "universe_outliers" else "id"
@@ -92,7 +94,7 @@ class Call:
         return "source" in self.tables and self.tables["source"].num_rows == 0
 
     def study(self, ranked: bool, to_store: bool = False) -> Study:
-        universe = self.meta and peer_groups(self.meta, self.data_key, to_store)
+        universe = peer_groups(self.meta, self.data_key, to_store) if self.meta else None
         return study(self.source, ranked, to_store, universe)
 
     def scorer(self) -> Scorer:

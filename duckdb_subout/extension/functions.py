@@ -12,7 +12,7 @@ import pyarrow as pa
 from .. import options as declared
 from ..errors import SuboutError
 from ..features import boxes, keys
-from ..features.feature import CATEGORY, distinct
+from ..features.feature import CATEGORY
 from ..mining import model, tasks
 from ..mining.measures import quality as quality_of
 from . import answers, stored
@@ -23,6 +23,7 @@ from .judgement import Judgement, name_lists
 from .study import Study
 
 _SCORE_LEVELS = 2000
+_MAX_EXPLAINED = 5_000_000
 
 
 def _names(baseline: Baseline) -> pa.Array:
@@ -37,15 +38,17 @@ def _carrier(study: Study, group: int) -> int:
 def outliers(call: Call) -> Answer:
     judged = Judgement.of(call.study(ranked=True))
     tasks.announce("writing reasons")
-    rank, n = model.ranks(judged.verdicts.score)[0], len(judged.group)
+    rank, n = model.ranks(judged.verdicts.score), len(judged.group)
     columns = judged.columns((n + 1 - rank) * (100 / n), rank) | {"outlier_rank": pa.array(rank)}
     table, names = pa.record_batch(columns), _names(judged.baseline)
     judged, function = replace(judged, values=np.empty((0, n))), call.function
 
     def answer(rows: np.ndarray) -> pa.Array:
-        found = dict(zip(columns, table.take(rows).columns, strict=True))
-        found |= judged.peer_columns(rows) if judged.baseline.peers else {}
-        return answers.packed(function, found | {"subspace": judged.subspaces(rows, names)})
+        own = answers.as_slice(rows)
+        part = table[own] if isinstance(own, slice) else table.take(rows)
+        found = dict(zip(columns, part.columns, strict=True))
+        found |= judged.peer_columns(own) if judged.baseline.peers else {}
+        return answers.packed(function, found | {"subspace": judged.subspaces(own, names)})
 
     return answer
 
@@ -157,8 +160,9 @@ def summary(call: Call) -> Answer:
 
 def quality(call: Call) -> Answer:
     study = call.study(ranked=False)
-    classes, labels = distinct(call.source.table[call.label])
-    labels, entries = np.where(labels < len(classes), labels, -1), []
+    classes = keys.group([call.source.table[call.label]], "label")
+    missing = np.array([key == (None,) for key in classes.keys])
+    labels, entries = np.where(missing[classes.codes], -1, classes.codes), []
     for group, own in enumerate(study.groups):
         found = study.clusters(group)
         purity = quality_of([labels[cluster.rows] for cluster in found], own.of(labels))
@@ -178,8 +182,13 @@ def explain(call: Call) -> Answer:
         judged = call.scorer().judge(columns_of(table))
     else:
         judged = Judgement.of(call.study(ranked=True))
-    rank = model.ranks(judged.verdicts.score)[0]
+    rank = model.ranks(judged.verdicts.score)
     rows = np.flatnonzero(rank <= top) if rows is None else rows
+    if len(rows) * len(judged.values) > _MAX_EXPLAINED:
+        raise SuboutError(
+            f"that explains {len(rows):,} rows (ties share a rank) in all features,"
+            f" and the limit is {_MAX_EXPLAINED:,} values; lower top, or pass fewer keys"
+        )
     owners, entries = [], []
     for row, own in zip(rows.tolist(), judged.explanations(rows), strict=True):
         owners += [row] * len(own)

@@ -24,8 +24,10 @@ if TYPE_CHECKING:
 MAX_ROWS = 1_000_000_000
 _TICK = 0.1
 # In ticks of the watchdog, which stand still when the process does.
-_PAUSE_AFTER, _CANCEL_AFTER, _SPARE_AFTER, _EXPIRE_AFTER = 3, 30, 300, 9000
-_MAX_SPARE = 4
+_PAUSE_AFTER, _CANCEL_AFTER, _SPARE_AFTER, _EXPIRE_AFTER = 3, 30, 20, 9000
+# A query that stops reading early, as under a LIMIT, leaves its result behind. Past this many rows
+# of such results the oldest go; each counts for at least 1/256 of it.
+_SPARE_ROWS = 20_000_000
 _UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
 _BYTES_PER_VALUE, _BYTES_PER_ROW = 8, 120  # beyond the Arrow batches themselves
 
@@ -62,9 +64,9 @@ class Job:
             self.close()
             limit = f"memory_limit ({self.arguments['memory_limit']})"
             raise SuboutError(
-                f"the source does not fit in {limit if first <= MAX_ROWS else 'one run'}, which its"
-                f" first {self.rows[slot]:,} rows fill. Raise memory_limit, select fewer columns, or"
-                " use subout.fit on a sample and subout.score, which streams, on the whole table"
+                f"the source does not fit in {limit if first <= MAX_ROWS else 'one run'}, which"
+                f" its first {self.rows[slot]:,} rows fill. Raise memory_limit, select fewer"
+                " columns, or use subout.fit on a sample and stream the table through subout.score"
             )
         return first
 
@@ -78,7 +80,7 @@ class Job:
             self._finished.set()
 
     def advance(self, work: Callable[[Job], Any]) -> bool:
-        """Let `work` run for a moment, so that DuckDB can check for an interrupt. True once done."""
+        """Wait a moment for `work`, then let DuckDB check for an interrupt. True once done."""
         self.control.resume()
         if not self._started:
             self._started = self.running = True
@@ -115,10 +117,10 @@ def _age_jobs() -> None:
     spare = 0
     for job in sorted(active(), key=lambda job: job.idle):
         job.idle += 1
-        spare += job.idle > _SPARE_AFTER and job.result is not None
-        if job.idle > (_CANCEL_AFTER if job.running else _EXPIRE_AFTER):
-            job.close()
-        elif spare > _MAX_SPARE and job.result is not None:
+        is_spare = job.idle > _SPARE_AFTER and job.result is not None
+        crowded = is_spare and spare > _SPARE_ROWS
+        spare += max(job.rows["source"], _SPARE_ROWS // 256) if is_spare else 0
+        if crowded or job.idle > (_CANCEL_AFTER if job.running else _EXPIRE_AFTER):
             job.close()
         elif job.running and job.idle == _PAUSE_AFTER + 1:
             job.control.pause()

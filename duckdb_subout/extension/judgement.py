@@ -18,13 +18,27 @@ from .baseline import NO_PEERS, Baseline
 from .study import Study
 
 _REASONS_A_TASK = 4096
+_NO_TEXT = pa.array([], pa.large_string())
 
 
 def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.Array:
     """Lists of names, from their places in `names` end to end and each list's length."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
-    return pa.LargeListArray.from_arrays(offsets, names.take(columns))
+    return pa.LargeListArray.from_arrays(
+        offsets, pa.DictionaryArray.from_arrays(columns, names, safe=False)
+    )
+
+
+def _scattered(texts: pa.Array, rows: np.ndarray, wanted: np.ndarray) -> pa.Array:
+    """`texts` at `rows`, which are the rows flagged as `wanted`, and NULL elsewhere."""
+    if (rows[1:] < rows[:-1]).any():
+        texts = texts.take(np.argsort(rows))
+    _, ends, data = texts.buffers()
+    offsets = np.frombuffer(ends, np.int64, len(texts) + 1)
+    offsets = offsets.repeat(np.diff(np.flatnonzero(wanted), prepend=-1, append=len(wanted)))
+    valid = pa.py_buffer(np.packbits(wanted, bitorder="little"))
+    return pa.LargeStringArray.from_buffers(len(wanted), pa.py_buffer(offsets), data, valid)
 
 
 def _no_label(feature: int, row: int) -> str:
@@ -107,15 +121,13 @@ class Judgement:
             rows = rows[np.argsort(self.group[rows], kind="stable")]
         parts = [rows[k : k + _REASONS_A_TASK] for k in range(0, len(rows), _REASONS_A_TASK)]
         written = tasks.each(lambda part: self._reasons(part, flagged), parts)
-        places = np.zeros(len(wanted), np.int32)
-        places[rows] = np.arange(len(rows))
-        reasons = pa.chunked_array(written, pa.large_string()).take(pa.array(places, mask=~wanted))
+        reasons = _scattered(pa.concat_arrays([_NO_TEXT, *written]), rows, wanted)
         return {
             "is_outlier": pa.array(flagged, mask=unjudged if unjudged.any() else None),
-            "outlier_score": pa.array(verdicts.score.astype(float)),
+            "outlier_score": pa.array(verdicts.score),
             "outlier_percentile": pa.array(percentile),
-            "reason": reasons.chunk(0) if reasons.num_chunks == 1 else reasons.combine_chunks(),
-            "unsteered_score": pa.array(verdicts.unsteered.astype(float)),
+            "reason": reasons,
+            "unsteered_score": pa.array(verdicts.unsteered),
         }
 
     def subspaces(self, rows: np.ndarray | slice, names: pa.Array) -> pa.Array:
@@ -146,6 +158,7 @@ class Judgement:
         """For each row, an entry per feature, the largest contribution first."""
         found: list[list[dict]] = [[] for _ in rows]
         for group, places in self._by_group(rows):
+            places = places[self.verdicts.cluster[rows[places]] != NO_MODEL]
             values = self.values.take(rows[places], axis=1)
             shares, expected = self.baseline.models[group].contributions(values)
             for k, place in enumerate(places):

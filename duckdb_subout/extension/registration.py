@@ -65,7 +65,7 @@ def _is_registered(con: duckdb.DuckDBPyConnection, catalog: str) -> bool:
 
 
 def register(con: duckdb.DuckDBPyConnection, catalog: str = "subout") -> duckdb.DuckDBPyConnection:
-    """Add the table functions to `con`'s database as `catalog.outliers` and so on, and return `con`.
+    """Add the functions to `con`'s database, as `catalog.outliers` and so on. Returns `con`.
 
     They live in a catalog in memory, so nothing is written to the user's file. Registering again
     does nothing.

@@ -77,7 +77,7 @@ class Scorer:
         self._categories = np.flatnonzero(np.isfinite(sizes))
         if (peers is None) != (meta is None):
             raise SuboutError(
-                "this model was fitted to peer groups; pass meta := 'table' so that rows can be placed in them"
+                "this model has peer groups; pass meta := 'table' to place rows in them"
                 if peers
                 else "this model has no peer groups; leave out meta, or fit it with meta := 'table'"
             )
@@ -86,6 +86,8 @@ class Scorer:
             self.data_key = (
                 declared.column_names("data_key", arguments.get("data_key")) or peers.data_key
             )
+            if not len(id) == len(self.data_key) == len(peers.id):
+                raise SuboutError(f"meta_id and data_key must each name {len(peers.id)} column(s)")
             self.links = _place_objects(peers.baseline, meta, id)
 
     def _groups(self, columns: Columns, by: list[Column], n: int) -> dict[int | None, np.ndarray]:
@@ -128,7 +130,8 @@ class Scorer:
         return Judgement(baseline, values, verdicts, group, np.empty(0, int), unseen)
 
     def percentiles(self, scores: np.ndarray) -> np.ndarray:
-        return np.interp(scores, *self.baseline.score_levels, left=0.0)
+        levels, shares = self.baseline.score_levels
+        return np.interp(scores, levels, shares, left=0.0)
 
     def _listed(self, flags: np.ndarray, features: np.ndarray) -> pa.Array:
         rows, places = np.nonzero(flags.T) if flags.any() else (np.empty(0, int),) * 2
@@ -136,6 +139,8 @@ class Scorer:
 
     def score(self, columns: Columns) -> pa.Array:
         """The result for one batch. A key that repeats in another batch goes unnoticed."""
+        if "__subout_nothing" in columns:
+            raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
         id = declared.resolve(self.id, columns, "id")
         by = [name for name in columns if name.lower() in self._partition_names]
         keys.require_unique(columns, id, "id", "Name columns that identify each row", by)

@@ -126,7 +126,7 @@ def from_table(table: pa.Table) -> Baseline:
     formats = table["format"].unique().to_pylist()
     if any(isinstance(number, int) and number > FORMAT for number in formats):
         raise SuboutError(
-            f"the model has format {max(filter(None, formats))}, newer than format {FORMAT} that this"
+            f"the model has format {max(filter(None, formats))}, newer than the {FORMAT} that this"
             " version reads; upgrade duckdb_subout, or fit the model again"
         )
     try:

@@ -134,13 +134,13 @@ class Study:
 
     def describe(self, group: int, cluster: Cluster) -> tuple[dict[int, boxes.Side], str]:
         sides = boxes.box(self.baseline.features, self.values, cluster.subspace, cluster.rows)
-        sample = self.values.take(self.groups[group].placed(self.fits[group].reference), axis=1)
+        sample = self.values.take(self.groups[group].placed(self.fits[group].sample), axis=1)
         return sides, boxes.description(sides, sample)
 
     def counted(self) -> np.ndarray:
         """Sorted `row * groups + group` for the rows that count themselves as similar."""
         parts = zip(self.groups, self.fits, strict=True)
-        codes = [g.placed(fit.reference) * len(self.groups) + k for k, (g, fit) in enumerate(parts)]
+        codes = [g.placed(fit.counted) * len(self.groups) + k for k, (g, fit) in enumerate(parts)]
         return np.sort(np.concatenate(codes))
 
 
@@ -195,7 +195,8 @@ def study(
     if universe:
         pairs = universe[1].pairs([source.table[name] for name in universe[0].data_key])
     named = _groups(source, pairs, to_store)
-    settings = Settings(**{f.name: source.options[f.name] for f in fields(Settings)})
+    given: dict[str, Any] = source.options | {"as_peers": source.prefix == declared.META}
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
     categorical = np.array([feature.kind == CATEGORY for feature in matrix.features])
     plan = groups.Plan(matrix.values, categorical, settings, ranked, source.known())
     fits, verdicts = zip(*groups.mine(plan, list(named.values())), strict=True)

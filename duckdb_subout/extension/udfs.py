@@ -24,8 +24,10 @@ def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def _batch(rows: pa.ChunkedArray) -> pa.RecordBatch:
-    return pa.RecordBatch.from_struct_array(_whole(rows))
+def _fields(rows: pa.ChunkedArray) -> dict[str, pa.Array]:
+    """A struct's fields. Flattening it would abort the process on a UNION."""
+    packed = _whole(rows)
+    return {field.name: packed.field(k) for k, field in enumerate(packed.type)}
 
 
 def main_thread(_: pa.ChunkedArray) -> pa.Array:
@@ -36,10 +38,15 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.Array:
     """A job's token, or an error message."""
     arguments = given[0].as_py()
     try:
+        if len(given) > 1:
+            raise SuboutError("options must be constants; to try several values, use UNION ALL")
+        for setting in ("arrow_lossless_conversion", "arrow_output_list_view"):
+            if arguments[setting]:  # they turn ordinary columns into other Arrow types
+                raise SuboutError(f"these functions cannot run with {setting}; RESET it first")
         for prefix in ("", options.META):
             options.parse(arguments, prefix)
     except SuboutError as error:
-        return pa.array([str(error)])
+        return pa.array([str(error)] * len(given))
     job = Job(function[0].as_py(), arguments, tasks.Control(arguments["threads"], tasks.workers))
     jobs.add(job)
     return pa.array([job.token])
@@ -47,7 +54,7 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.Array:
 
 def send(token: pa.ChunkedArray, slot: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     """Give rows to a job. Returns their positions, and NULL for the sentinel."""
-    job, batch = jobs.find(token[0].as_py()), _batch(rows)
+    job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
     marks = batch.column(SENTINEL)
     width = sum(getattr(kind, "list_size", 1) for kind in batch.schema.types)
     if marks.null_count == len(marks):
@@ -106,9 +113,9 @@ def fetch(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
 
 def score(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     job = jobs.find(token[0].as_py())
-    batch = _whole(rows)
-    names = [field.name for field in batch.type]
-    return job.result.score(dict(zip(names[:-1], batch.flatten(), strict=False)))
+    columns = _fields(rows)
+    del columns[SENTINEL]
+    return job.result.score(columns)
 
 
 # name: function, return type, and whether each call counts

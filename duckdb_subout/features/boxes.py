@@ -9,10 +9,10 @@ import numpy as np
 from sqlglot import exp
 
 from . import text_numbers
-from .feature import CATEGORY, NUMBER, Feature
+from .feature import CATEGORY, NUMBER, TIMESTAMP, Feature
 from .keys import Key
 
-_DESCRIBED = 4
+_DESCRIBED = 5
 
 
 class Side(NamedTuple):
@@ -35,8 +35,10 @@ class Side(NamedTuple):
             return ~((values < self.low) | (values > self.high))
         return (values >= self.low) & (values <= self.high)
 
-    def _literal(self, value: float) -> exp.Expression:
+    def _literal(self, value: float, last: bool = False) -> exp.Expression:
         text = self.feature.exact_text(value) or ""
+        if self.feature.kind == TIMESTAMP and last and self.feature.nanoseconds:
+            text += "999" if "." in text else ".000000999"  # to the end of its microsecond
         if self.feature.kind != NUMBER or np.isinf(value):
             return exp.Literal.string(text)  # takes the column's type
         # An exponent makes it a DOUBLE; a long DECIMAL would not convert back exactly.
@@ -62,7 +64,7 @@ class Side(NamedTuple):
                 nan = exp.Cast(this=exp.convert("NaN"), to=double.copy())
                 value = exp.Nullif(this=value, expression=nan)
             test = exp.Between(
-                this=value, low=self._literal(self.low), high=self._literal(self.high)
+                this=value, low=self._literal(self.low), high=self._literal(self.high, last=True)
             )
         return exp.Coalesce(this=test, expressions=[exp.true()]) if self.has_blanks else test
 

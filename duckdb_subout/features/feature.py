@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,10 +18,10 @@ NUMBER, CATEGORY = "number", "category"
 DATE, TIMESTAMP, INSTANT, TIME, INTERVAL = "date", "timestamp", "timestamptz", "time", "interval"
 ABSOLUTE = DATE, TIMESTAMP, INSTANT
 _DAY = 86_400
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
 _INTERVAL_PARTS = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -47,13 +48,16 @@ def whole(column: Column) -> pa.Array:
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
+def plain(column: Column) -> Column:
+    """An ENUM or a text view as ordinary text."""
+    if pa.types.is_dictionary(column.type) or column.type == pa.string_view():
+        return column.cast(pa.large_string())
+    return column
+
+
 def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
     """A column's distinct values, and each row's place among them; NULL is one past the last."""
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
-    elif isinstance(column.type, pa.BaseExtensionType) or column.type == pa.string_view():
-        column = whole(column)
-        column = column.storage if hasattr(column, "storage") else column.cast(pa.large_string())
+    column = plain(column)
     encoded = pc.dictionary_encode(column)
     chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
     values = chunks[0].dictionary if chunks else pa.array([], column.type)
@@ -62,8 +66,15 @@ def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
 
 
 def texts(values: pa.Array) -> list:
+    """Values as text that does not depend on the width or scale of their type."""
     try:
-        return values.cast(pa.large_string()).to_pylist()
+        text = values.cast(pa.large_string())
+        if pa.types.is_decimal(values.type) and values.type.scale > 0:
+            text = pc.replace_substring_regex(
+                text, r"^0E-\d+$|^(-?\d+)\.0*$|(\.\d*[1-9])0+$", r"\1\2"
+            )
+            text = pc.if_else(pc.equal(text, ""), pa.scalar("0", text.type), text)
+        return text.to_pylist()
     except pa.ArrowException:
         return [None if value is None else str(value) for value in values.to_pylist()]
 
@@ -76,7 +87,10 @@ def magnitudes(array: pa.Array) -> np.ndarray:
     if types.is_date32(kind):
         return magnitudes(array.cast(pa.int32())) * float(_DAY)
     if types.is_timestamp(kind) or types.is_time(kind):
-        return magnitudes(array.cast(pa.int64())) / _PER_SECOND[kind.unit]
+        ticks = array.cast(pa.int64())
+        if kind.unit == "ns":  # a double cannot hold them, so they count as their microsecond
+            return magnitudes(pc.divide(ticks, 1000)) / 1e6
+        return magnitudes(ticks) / _PER_SECOND[kind.unit]
     if types.is_interval(kind):
         parts = np.frombuffer(array.buffers()[1], _INTERVAL_PARTS, len(array), 16 * array.offset)
         seconds = (parts["months"] * 30.0 + parts["days"]) * _DAY + parts["nanoseconds"] / 1e9
@@ -93,7 +107,7 @@ class Feature:
     spelling: str | None = None  # of numbers that are stored as text
     labels: list[str] = field(default_factory=list)  # categories, in the order of their codes
     blanks: list[str] = field(default_factory=list)  # text that stands for a missing category
-    whole_numbers: bool = False
+    nanoseconds: bool = False
     is_year: bool = False
 
     @cached_property
@@ -151,7 +165,9 @@ class Feature:
         try:
             moment = dt.datetime(1970, 1, 1) + dt.timedelta(seconds=value)
         except OverflowError:
-            return "infinity" if value > 0 else "-infinity"
+            if abs(value) > 9e12:
+                return "infinity" if value > 0 else "-infinity"
+            return str(np.datetime64(int(value), "s")).removesuffix("T00:00:00")
         if self.kind == TIME:
             return moment.time().isoformat() if value < _DAY else "24:00:00"
         zone = "+00" if self.kind == INSTANT else ""

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import SuboutError
-from .feature import Column, distinct, texts, whole
+from .feature import Column, distinct, plain, texts, whole
 
 Key = tuple[str | None, ...]  # as text, so that an INTEGER matches a BIGINT
 
@@ -23,7 +23,8 @@ class Groups(NamedTuple):
 def _codes(
     columns: Sequence[Column], name: str, ordered: bool = True
 ) -> tuple[np.ndarray, list[tuple]]:
-    combined, parts = np.zeros(len(columns[0]), np.int64), []
+    combined = np.zeros(len(columns[0]), np.int64)
+    parts: list[tuple] = []
     for column in columns:
         try:
             values, codes = distinct(column)
@@ -96,6 +97,7 @@ def find(table: Mapping[str, Column], names: Sequence[str], wanted: list) -> np.
         rows.append(list(key) if isinstance(key, list | tuple) else [key])
     if not names or any(len(row) != len(names) for row in rows):
         raise SuboutError("keys needs id, and one value for each id column: a struct, if several")
+    table = {name: plain(table[name]) for name in names}
     try:
         given = [
             pa.array(v).cast(table[n].type)

@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from ..kernels.evidence import GROUPED, NOTHING, PLAIN
 from ..mining.fitting import MIN_ROWS
-from ..mining.model import NO_CLUSTER, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
+from ..mining.model import NO_CLUSTER, RARE, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
 from ..mining.steering import NOTABLE
 from . import sentences
 from .feature import CATEGORY, NUMBER, Feature
 from .sentences import Phrases
 
 NO_MODEL = -4  # in place of a cluster: the row's partition was not there when fitting
-_RARE, _COMMON = 0.01, 0.02  # shares of the rows that have a similar value
+_COMMON = 2 * RARE
 _WORDS = {
     "usually": " (usually ",
     "to": " to ",
@@ -139,7 +139,7 @@ class Wording:
         later = (np.arange(width) > 0)[:, None] * len(self.features)
         parts[:, 0] = np.where(used, self.name + later + named, NOTHING)
         parts[:, 1], figures[:, 1] = self._values(named, values, used, extra, rows), values
-        rare = word("rare", used & (alone < _RARE * counted))
+        rare = word("rare", used & (alone < RARE * counted))
         unseen = used & category & (values >= self.sizes[named])
         parts[:, 2] = word("usually", outside, word("unseen", unseen, rare))
         parts[:, 3], figures[:, 3] = self._values(named, low, outside, extra, rows), low

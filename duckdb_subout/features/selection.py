@@ -107,7 +107,8 @@ def _read_column(
             why = "named in categorical" if as_category else why if nominal else "repeated text"
             return _as_category(name, values, codes, forced or as_category or nominal, out), why
         kind, why = NUMBER, "text that holds numbers"
-    feature = Feature(name, name, kind, spelling=spelling)
+    nanoseconds = getattr(column.type, "unit", None) == "ns"
+    feature = Feature(name, name, kind, spelling=spelling, nanoseconds=nanoseconds)
     feature.read(column, out)
     if kind != NUMBER or not all(np.array_equal(v, v.round(), True) for v in (out[:64], out)):
         return feature, why
@@ -116,7 +117,7 @@ def _read_column(
     low, high = np.fmin.reduce(out), np.fmax.reduce(out)
     if not forced and not pa.types.is_floating(column.type) and _is_serial(out, low, high):
         raise _Unusable("an identifier: it numbers the rows")
-    return replace(feature, whole_numbers=True, is_year=bool(low >= 1800 and high <= 2200)), why
+    return replace(feature, is_year=bool(low >= 1800 and high <= 2200)), why
 
 
 def _require_variation(values: np.ndarray) -> None:
@@ -146,7 +147,10 @@ def choose(
     slots: dict[str, tuple[str, int]] = {}  # feature name: column and element
     for name in table.column_names:
         length = _vector_length(table[name])
-        slots |= {f"{name}[{k}]": (name, k) for k in range(1, length + 1)} or {name: (name, 0)}
+        own = {f"{name}[{k}]": (name, k) for k in range(1, length + 1)} or {name: (name, 0)}
+        for clash in sorted(own.keys() & slots.keys()):
+            raise SuboutError(f"column {clash!r} is named like an element of a vector; rename it")
+        slots |= own
 
     def named(option: str) -> set[str]:
         names = set(resolve(options[option], [*table.column_names, *slots], prefix + option))

@@ -10,25 +10,12 @@ from __future__ import annotations
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import LANES, at_most, count_bits, first_bit, load, splat
+from .simd import count_bits, first_bit
+from .windows import keep_between
 
 HALF_WIDTH = 0.06  # of a window at first, in units of the column's usual range
 _STARTS = 12
 _KEPT = 0.45
-
-
-@helper
-def _window(points: np.ndarray, j: int, low: float, high: float, windows: np.ndarray) -> int:
-    size = 0
-    for word in range(windows.shape[1]):
-        bits = 0
-        for part in range(4):
-            value = load(points, (j, word * 64 + part * LANES))
-            inside = at_most(value, high) & at_most(splat(np.float32(low)), value)
-            bits |= inside << (part * LANES)
-        windows[j, word] = bits
-        size += count_bits(bits)
-    return size
 
 
 @helper
@@ -169,7 +156,10 @@ def grow(
                     if chosen[j]:
                         half = 3.5 * np.sqrt(abs(squares / count - (total / count) ** 2))
                         half = 0.04 if half < 0.04 else 0.12 if half > 0.12 else half
-                size = _window(points, j, centre - half, centre + half, windows)
+                for word in range(len(rows)):
+                    windows[j, word] = -1
+                low, high = np.float32(centre - half), np.float32(centre + half)
+                size = keep_between(points, j, low, high, windows[j])
                 shares[j] = (size + (j + 1) / (width + 1)) / (n + 1)  # no two shares are equal
             size = _intersect(windows, shares, n, threshold, min_rows, rows, chosen, s % 2 == 0)
             if attempt > 1 and size:

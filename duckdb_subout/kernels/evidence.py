@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import LANES, at_most, count_bits, load, splat
+from .simd import count_bits
+from .windows import keep_between
 
 SIMILAR = 0.1  # the largest difference between similar values, in units of the usual range
 NOTHING, GROUPED, PLAIN = -1, -2, -3
@@ -14,19 +17,26 @@ _PROBES = 15
 
 
 @helper
-def _count(reference: np.ndarray, columns: np.ndarray, points: np.ndarray, row: int) -> int:
+def _count(
+    reference: np.ndarray, columns: np.ndarray, points: np.ndarray, row: int, bits: Any, alone: Any
+) -> int:
+    """Reference rows similar to `points[:, row]` in all of `columns`; and in each, `alone`."""
+    for word in range(len(bits)):
+        bits[word] = -1
+    for place in range(len(columns)):
+        j = columns[place]
+        low, high = np.float32(points[j, row] - SIMILAR), np.float32(points[j, row] + SIMILAR)
+        alone[place] = keep_between(reference, j, low, high, bits)
     count = 0
-    for begin in range(0, reference.shape[1], LANES):
-        lanes = -1
-        for j in columns:
-            difference = load(reference, (j, begin)) - points[j, row]
-            lanes &= at_most(difference, SIMILAR) & at_most(splat(np.float32(-SIMILAR)), difference)
-        count += count_bits(lanes)
+    for word in range(len(bits) if len(columns) else 0):
+        count += count_bits(bits[word])
     return count
 
 
 @helper
-def _typical(reference: np.ndarray, n: int, columns: np.ndarray, counts: np.ndarray) -> int:
+def _typical(
+    reference: np.ndarray, n: int, columns: np.ndarray, counts: Any, bits: Any, alone: Any
+) -> int:
     """The median count of others that are similar to a few reference rows with these columns."""
     found = 0
     for row in range(n):
@@ -34,7 +44,7 @@ def _typical(reference: np.ndarray, n: int, columns: np.ndarray, counts: np.ndar
         for j in columns:
             complete &= reference[j, row] == reference[j, row]
         if complete and found < _PROBES:
-            count, place = _count(reference, columns, reference, row) - 1, found
+            count, place = _count(reference, columns, reference, row, bits, alone) - 1, found
             while place and counts[place - 1] > count:
                 counts[place] = counts[place - 1]
                 place -= 1
@@ -56,7 +66,7 @@ def count_similar(
     share it.
     """
     found = np.empty((len(named), 2 + named.shape[1]), np.int64)
-    counts = np.empty(_PROBES, np.int64)
+    counts, bits = np.empty(_PROBES, np.int64), np.empty(reference.shape[1] >> 6, np.int64)
     for row in range(len(named)):
         width, key = 0, 0
         while width < named.shape[1] and named[row, width] >= 0:
@@ -64,15 +74,14 @@ def count_similar(
             key += (mixed ^ (mixed >> 29)) * 0x1B873593CC9E2D51
             width += 1
         columns, slot = named[row, :width], (key >> 40) & (len(memo) - 1)
-        entry = memo[slot]
+        entry, alone = memo[slot], found[row, 2:]
         if entry >> 16 != key >> 16:
-            entry = (key >> 16 << 16) | _typical(reference, n, columns, counts)
+            entry = (key >> 16 << 16) | _typical(reference, n, columns, counts, bits, alone)
             memo[slot] = entry
-        found[row, 0] = _count(reference, columns, points, row) if width else 0
+        found[row, 0] = _count(reference, columns, points, row, bits, alone)
         found[row, 1] = entry & 0xFFFF
-        for place in range(named.shape[1]):
-            alone = columns[place : place + 1]
-            found[row, 2 + place] = _count(reference, alone, points, row) if place < width else n
+        for place in range(width, len(alone)):
+            alone[place] = n
     return found
 
 

@@ -1,4 +1,4 @@
-"""Passes over every value of a table: fingerprints and scaling."""
+"""Passes over every value of a table: fingerprints, scaling and ranks."""
 
 from __future__ import annotations
 
@@ -68,3 +68,22 @@ def rescale(values: np.ndarray, terms: np.ndarray, begin: int, end: int) -> np.n
         for i in range(end - begin):
             target[i] = target[i] * gain + shift
     return points
+
+
+@kernel
+def sort_keys(scores: np.ndarray) -> np.ndarray:
+    """Integers that sort the highest float32 score first, with its row in the low half."""
+    keys = np.empty(len(scores), np.int64)
+    for row in range(len(scores)):
+        bits = np.int64(np.float32(scores[row] + np.float32(0)).view(np.int32))
+        keys[row] = ~(bits ^ 0x7FFFFFFF if bits < 0 else bits) << 32 | row
+    return keys
+
+
+@kernel
+def ranks_from_keys(keys: np.ndarray) -> np.ndarray:
+    ranks, rank = np.empty(len(keys), np.int32), 1
+    for place in range(len(keys)):
+        rank = place + 1 if place and keys[place] >> 32 != keys[place - 1] >> 32 else rank
+        ranks[keys[place] & 0xFFFFFFFF] = rank
+    return ranks

@@ -30,7 +30,7 @@ _KEY_BITS = 11
 def _spatial_keys(
     values: np.ndarray, order: np.ndarray, keys: np.ndarray, bits: int, scratch: np.ndarray
 ) -> bool:
-    """Number the cells made by halving the widest side `bits` times. False if all rows are equal."""
+    """Number cells by halving the widest side `bits` times. False if all rows are equal."""
     width = values.shape[1]
     low, span, side = scratch[0], scratch[1], scratch[2]
     for j in range(width):

@@ -16,13 +16,25 @@ from typing import Any
 import numpy as np
 
 from .jit import helper, kernel
-from .simd import LANES, at_most, fused, load, replace, root, smaller, splat, store
+from .simd import (
+    LANES,
+    at_most,
+    first_bit,
+    fused,
+    larger,
+    load,
+    replace,
+    root,
+    smaller,
+    splat,
+    store,
+)
 
 START, WIDTH, MIXTURES, SIZE, BASE = range(5)
 CATEGORY_GAP = 16.0  # codes lie this far apart, so any mismatch reaches the cap
 MAX_NAMED = 6
 _FAR = 1e30
-_WITNESSES = 8  # mixtures consulted for a row's contributions
+_WITNESSES = 6  # mixtures consulted for a row's contributions
 
 
 @helper
@@ -79,63 +91,73 @@ def _lowest_cost(
 
 @helper
 def _contributions(
-    block: np.ndarray,
-    lane: int,
-    columns: np.ndarray,
-    view: np.ndarray,
-    parts: np.ndarray,
-    nearest: np.ndarray,
-    witnesses: int,
-    detail: np.ndarray,
-) -> float:
-    """Each column's cost, and the value expected there, as `detail[0 or 1]`. Returns the total."""
-    width, total = len(columns), 0.0
+    block: np.ndarray, columns: np.ndarray, view: np.ndarray, parts: Any, nearest: Any, detail: Any
+) -> Any:
+    """Each column's cost under the nearest components, and the value that they expect there.
+
+    They go into `detail[0 or 1, column, lane]`; a missing value costs -1. Returns the total.
+    """
+    width, zero = len(columns), splat(np.float32(0))
+    step, total = 2 * width + 1, zero
+    witnesses = _WITNESSES if view[MIXTURES] > _WITNESSES else view[MIXTURES]
     for j in range(width):
-        detail[0, j], detail[1, j] = 0.0, 0.0
-    for mixture in range(witnesses):
-        at = view[BASE] + (mixture * view[SIZE] + int(nearest[mixture, lane])) * (2 * width + 1)
-        for j in range(width):
-            centre, cap = parts[np.uintp(at + j)], block[np.uintp(columns[j]), 1, lane]
-            cost = (block[np.uintp(columns[j]), 0, lane] - centre) ** 2
-            cost = (cost if cost < cap else cap) * parts[np.uintp(at + width + j)]
-            detail[0, j] += cost
-            total += cost
-            # Numbers are averaged; a category is taken from the first mixture.
-            detail[1, j] += centre / witnesses if cap >= _FAR else centre * (mixture == 0)
+        value, cap = load(block, (columns[j], 0, 0)), load(block, (columns[j], 1, 0))
+        cost, mean, first = zero, zero, zero
+        for mixture in range(witnesses):
+            centre, weight, chosen = zero, zero, load(nearest, (mixture, 0))
+            for c in range(view[SIZE]):
+                at = view[BASE] + (mixture * view[SIZE] + c) * step + j
+                lanes = at_most(splat(np.float32(c)), chosen)  # later components overwrite
+                centre = replace(centre, lanes, parts[np.uintp(at)])
+                weight = replace(weight, lanes, parts[np.uintp(at + width)])
+            cost = fused(smaller((value - centre) * (value - centre), cap), weight, cost)
+            mean, first = mean + centre, first if mixture else centre
+        total = total + cost
+        store(detail, (0, j, 0), replace(cost, at_most(cap, 0), -1))
+        # Numbers are averaged; a category is taken from the first mixture.
+        store(detail, (1, j, 0), replace(mean * (1 / witnesses), at_most(cap, _FAR / 2), first))
     return total
 
 
 @helper
 def _name(
     block: np.ndarray,
-    lane: int,
     columns: np.ndarray,
-    costs: Any,
-    total: float,
-    joint: bool,
-    named: Any,
+    costs: np.ndarray,
+    total: Any,
+    lanes: int,
+    joint: int,
+    picks: np.ndarray,
+    named: np.ndarray,
 ) -> None:
-    """List the columns in which a row stands out, the costliest first."""
-    top = 0.0
+    """List the columns in which each of `lanes` stands out, the costliest first.
+
+    Lanes in `joint` name all columns; the others stop at four, or at three quarters of the cost.
+    """
+    top, rest = total, total * 0.75
     for place in range(MAX_NAMED):
-        best = -1
+        best, column = splat(np.float32(-0.5)), splat(np.float32(0))
         for j in range(len(columns)):
-            if (
-                costs[j] >= 0
-                and block[columns[j], 1, lane]
-                and (best < 0 or costs[j] > costs[best])
-            ):
-                best = j
-        if best < 0:
-            break
+            cost = load(costs, (j, 0))
+            column, best = replace(column, ~at_most(cost, best), j), larger(cost, best)
+        lanes &= ~at_most(best, -0.5)
         if place == 0:
-            top, value = costs[best], block[columns[best], 0, lane]
-            # A number far outside its usual range needs no other column to make it unusual.
-            joint &= block[columns[best], 1, lane] < _FAR or -0.25 < value < 1.25
-        elif not joint and (place == 4 or costs[best] <= 0.25 * top or total < 0):
+            top = best
+        else:
+            lanes &= joint | (place < 4) * ~(at_most(best, top * 0.25) | at_most(rest, 0))
+        rest = rest - best
+        store(picks, (0,), column)
+        remaining = lanes
+        while remaining:
+            lane = first_bit(remaining)
+            remaining &= remaining - 1
+            j = int(picks[lane])
+            named[lane, place], costs[j, lane] = columns[j], -1.0
+            if joint and place == 0 and block[columns[j], 1, lane] >= _FAR:
+                # A number far outside its usual range needs no other column to be unusual.
+                joint &= ~((abs(block[columns[j], 0, lane] - 0.5) > 0.75) << lane)
+        if not lanes:
             break
-        total -= costs[best] / 0.75
-        named[place], costs[best] = columns[best], -1.0
 
 
 @kernel
@@ -161,9 +183,11 @@ def score_rows(
     n, views = points.shape[1], len(layout)
     block = np.empty((len(points), 2, LANES), np.float32)
     nearest = np.empty((views, _WITNESSES, LANES), np.float32)
-    found, detail = np.empty((views, LANES), np.float32), np.empty((2, len(points)), np.float32)
+    detail, picks = np.empty((2, len(points), LANES), np.float32), np.empty(LANES, np.float32)
     for begin in range(0, n, LANES):
         _stage(points, begin, rarity, starts, block)
+        count = LANES if begin + LANES <= n else n - begin
+        best, winner = splat(np.float32(-np.inf)), splat(np.float32(0))
         for v in range(views):
             view, total = layout[v], splat(np.float32(0))
             own = columns[view[START] : view[START] + view[WIDTH]]
@@ -173,25 +197,30 @@ def score_rows(
                 total = total + root(cost)
                 if mixture < _WITNESSES:
                     store(nearest, (v, mixture, 0), component)
-            store(found, (v, 0), total * (1 / view[MIXTURES]))
-        for lane in range(LANES if begin + LANES <= n else n - begin):
-            row, winner, best = begin + lane, 0, -np.inf
-            for v in range(views):
-                score = (found[v, lane] - calibration[v, 0]) * calibration[v, 1]
-                winner, best = (v, score) if score > best else (winner, best)
-                if distances.shape[1]:
-                    distances[v, row] = found[v, lane]
-            if not len(scores):
+            distance = total * (1 / view[MIXTURES])
+            score = (distance - calibration[v, 0]) * calibration[v, 1]
+            winner, best = replace(winner, ~at_most(score, best), v), larger(score, best)
+            store(picks, (0,), distance)
+            for lane in range(count if distances.shape[1] else 0):
+                distances[v, begin + lane] = picks[lane]
+        store(picks, (0,), best)
+        for lane in range(count if len(scores) else 0):
+            scores[begin + lane] = picks[lane]
+        waiting = (1 << count) - 1 if len(scores) else 0
+        for v in range(views):
+            lanes, view = waiting & at_most(winner, v), layout[v]
+            if not lanes:
                 continue
-            scores[row], view = best, layout[winner]
+            waiting &= ~lanes
             own = columns[view[START] : view[START] + view[WIDTH]]
-            witnesses = _WITNESSES if best > 0.5 else 1
-            witnesses = witnesses if witnesses < view[MIXTURES] else view[MIXTURES]
-            cost = _contributions(block, lane, own, view, parts, nearest[winner], witnesses, detail)
-            for j in range(len(own) if len(details) else 0):
-                details[row, 0, own[j]] = detail[0, j] / (cost + 1e-30)
-                details[row, 1, own[j]] = detail[1, j]
-            _name(block, lane, own, detail[0], cost, winner > 0, named[row])
+            total = _contributions(block, own, view, parts, nearest[v], detail)
+            store(picks, (0,), total + 1e-30)
+            for lane in range(count if len(details) else 0):
+                for j in range(len(own) if lanes >> lane & 1 else 0):
+                    share = detail[0, j, lane] / picks[lane]
+                    details[begin + lane, 0, own[j]] = share if share > 0 else 0
+                    details[begin + lane, 1, own[j]] = detail[1, j, lane]
+            _name(block, own, detail[0], total, lanes, lanes * (v > 0), picks, named[begin:])
 
 
 @helper

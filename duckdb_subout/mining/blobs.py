@@ -30,7 +30,7 @@ def _overlap(a: np.ndarray, b: np.ndarray) -> float:
 
 def _grow(points: np.ndarray, settings: Settings) -> list[Blob]:
     width, n = points.shape
-    block, threshold, min_rows = padded(points, 64), np.log(width * n) + 4, max(12, n // 200)
+    block, threshold, min_rows = padded(points), np.log(width * n) + 4, max(12, n // 200)
 
     def from_seeds(seeds: np.ndarray) -> list[Blob]:
         members = np.zeros((len(seeds), block.shape[1] // 64), np.int64)

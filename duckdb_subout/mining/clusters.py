@@ -28,6 +28,7 @@ class Settings:
     keep_redundant: bool = False
     scale: str = "auto"
     search: str | None = None
+    as_peers: bool = False  # the clusters are peer groups, which should be large and hold most rows
 
 
 class Density(NamedTuple):
@@ -83,7 +84,10 @@ def clusters_in(
     index = tree.build(values, space.weights[rows])
     del values
     before = np.full(len(rows), density.UNKNOWN, np.uint8) if status is None else status
-    ends, limits = np.empty(len(rows), np.int64), (*map(float, rule), allowance)
+    ends, limits = (
+        np.empty(len(rows), np.int64),
+        (float(rule.eps), float(rule.min_pts), float(rule.min_size), allowance),
+    )
 
     def connect(stop: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
         settled, room = before.copy(), 2 * len(rows)

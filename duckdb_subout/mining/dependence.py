@@ -19,7 +19,7 @@ def _bins(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     cuts = np.take_along_axis(ordered, places, axis=1)
     # A cut at the lowest value would separate nothing, so it moves just above it.
     cuts = np.where(cuts == ordered[:, :1], np.nextafter(cuts, np.inf), cuts)
-    bins = sum((points >= cuts[:, k : k + 1]).view(np.int8) for k in range(BINS - 1))
+    bins = (points[:, None] >= cuts[:, :, None]).sum(axis=1, dtype=np.int8)
     for j in np.flatnonzero(categorical):
         _, codes, counts = np.unique(points[j], return_inverse=True, return_counts=True)
         bins[j] = (np.argsort(np.argsort(-counts, kind="stable")) % BINS)[codes]

@@ -37,7 +37,8 @@ class Fit:
 
     model: Model
     members: list[Cluster] | None  # None if the search saw only a sample
-    reference: np.ndarray  # the rows that reasons count
+    sample: np.ndarray
+    counted: np.ndarray  # the rows that would find themselves among their similar rows
     neighbours: np.ndarray | None = None  # the sample that the search saw, scaled
 
     def judge(self, values: np.ndarray) -> Verdicts:
@@ -158,8 +159,10 @@ def _ranker(
             cases.append(scaling.apply(values[:, own], terms))
         steer = steering.fit(points, cases[0], cases[1], kinds, views)
     usual = scaling.usual_range(values.take(rows, axis=1))
-    rows = rows if len(hashes) <= SAMPLE_ROWS else rows[:_REFERENCE_ROWS]
-    return Ranker(views, steer, sampling.padded(points[:, : len(rows)]), len(rows), usual), rows
+    sampled = len(hashes) > SAMPLE_ROWS
+    rows = rows[:_REFERENCE_ROWS] if sampled else rows
+    ranker = Ranker(views, steer, sampling.padded(points[:, : len(rows)]), len(rows), usual)
+    return ranker, sampling.rows_like(hashes, hashes[rows]) if sampled else rows
 
 
 def fit(
@@ -182,13 +185,13 @@ def fit(
     given = settings.eps is not None and settings.min_pts is not None
     search = settings.search or ("exact" if given else "guided")
     sample = _sample(values, rows, automatic, categorical)
-    ranker, reference = None, rows
+    ranker, counted = None, rows
     if ranked:
         tasks.announce("fitting the ranking")
-        ranker, reference = _ranker(values, hashes, sample, automatic, known)
+        ranker, counted = _ranker(values, hashes, sample, automatic, known)
     model = Model(n, n, search, None, settings.min_dims, terms, automatic, [], ranker)
     if not given and n < MIN_ROWS:
-        return Fit(model, [], reference)
+        return Fit(model, [], rows, counted)
 
     tasks.announce("searching")
     starts = None
@@ -219,8 +222,8 @@ def fit(
     regions = [Region.of(cluster, space, rule.eps) for cluster in found]
     model = replace(model, rows_sampled=len(order), rule=rule, regions=regions)
     if len(order) < n:
-        return Fit(model, None, reference, space.points)
+        return Fit(model, None, rows, counted, space.points)
     if not space.present.all():
         found = [with_incomplete(c, space, rule.eps, settings.min_dims) for c in found]
     order = order.astype(np.int32)
-    return Fit(model, [_expanded(cluster, order, starts) for cluster in found], reference)
+    return Fit(model, [_expanded(cluster, order, starts) for cluster in found], rows, counted)

@@ -50,10 +50,10 @@ def _mine(plan: Plan, groups: list[Group]) -> list[tuple[Fit, Verdicts | None]]:
         known = None if plan.known is None else group.of(plan.known)
         fit = fitting.fit(values, plan.categorical, plan.settings, plan.ranked, known)
         tasks.announce("scoring")
-        if plan.ranked and group.judged is None:
-            verdicts = fit.judge(values)
-        elif plan.ranked:
+        if plan.ranked and group.judged is not None:
             verdicts = fit.model.judge(plan.values.take(group.judged, axis=1))
+        elif plan.ranked:
+            verdicts = fit.judge(values)
         results.append((fit, verdicts))
     return results
 
@@ -78,7 +78,7 @@ def combine(
     """
     if rows[0] is None:
         return verdicts[0], np.zeros(n, np.int32)
-    places = np.concatenate(rows)  # type: ignore[arg-type]
+    places = np.concatenate([own for own in rows if own is not None])
     group = np.repeat(np.arange(len(rows), dtype=np.int32), [len(v.score) for v in verdicts])
     joined = Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
     order = np.arange(len(places))

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.evidence import count_similar
-from ..kernels.rows import rescale
-from ..kernels.simd import LANES
+from ..kernels.rows import ranks_from_keys, rescale, sort_keys
 from ..kernels.views import MAX_NAMED
+from ..kernels.windows import WORD
 from . import scaling, tasks
 from .clusters import Density
 from .ranking import Views
@@ -20,6 +20,8 @@ from .steering import Steering
 
 NO_CLUSTER, TOO_FEW_VALUES, TOO_FEW_ROWS = -1, -2, -3
 EXPLAINED_SHARE = 0.05  # of the highest scores get a reason, as all outliers do
+RARE = 0.01  # a value is rare if a smaller share of the rows have a similar one
+_HIGH_SCORE = 2.0
 
 
 class Verdicts(NamedTuple):
@@ -33,7 +35,8 @@ class Verdicts(NamedTuple):
     @staticmethod
     def blank(n: int) -> Verdicts:
         named = np.full((n, MAX_NAMED), -1, np.int16)
-        return Verdicts(np.full(n, NO_CLUSTER, np.int32), *np.zeros((2, n), np.float32), named)
+        score, unsteered = np.zeros((2, n), np.float32)
+        return Verdicts(np.full(n, NO_CLUSTER, np.int32), score, unsteered, named)
 
     def take(self, rows: np.ndarray | slice) -> Verdicts:
         return Verdicts(*(part[rows] for part in self))
@@ -51,10 +54,25 @@ class Ranker:
     def memo(self) -> np.ndarray:
         return np.zeros(64 if self.reference_rows < 500 else 8192, np.int64)
 
+    def count_similar(self, points: np.ndarray, named: np.ndarray) -> np.ndarray:
+        """See `kernels.evidence.count_similar`."""
+        points = np.ascontiguousarray(points, np.float32)
+        return count_similar(self.reference, self.reference_rows, points, named, self.memo)
+
+    def narrow(self, points: np.ndarray, scores: np.ndarray, named: np.ndarray) -> None:
+        """Where a high score comes from values that are rare on their own, name only those."""
+        rows = np.flatnonzero((scores >= _HIGH_SCORE) & (named[:, 1] >= 0))
+        if len(rows):
+            own = named[rows]
+            rare = self.count_similar(points[:, rows], own)[:, 2:] < RARE * self.reference_rows
+            order = np.argsort(~rare, axis=1, kind="stable")
+            narrowed = np.take_along_axis(np.where(rare, own, -1), order, axis=1)
+            named[rows] = np.where(rare[:, :1], narrowed, own)
+
     def is_sound(self, width: int) -> bool:
         columns, rows = self.reference.shape
         return (
-            (columns, rows % LANES) == (width, 0)
+            (columns, rows % WORD) == (width, 0)
             and 0 <= self.reference_rows <= rows
             and self.views.is_sound(width)
             and (self.steering is None or self.steering.views.is_sound(width))
@@ -107,6 +125,7 @@ class Model:
             if self.ranker is not None:
                 points = points if shared else rescale(values, self.automatic, *span)
                 scores = self.ranker.views.score(points, named=own.named).scores
+                self.ranker.narrow(points, scores, own.named)
                 steering = self.ranker.steering
                 own.unsteered[:] = scores
                 own.score[:] = scores if steering is None else steering.steer(points, scores)
@@ -115,11 +134,8 @@ class Model:
         return verdicts
 
     def count_similar(self, values: np.ndarray, named: np.ndarray) -> np.ndarray:
-        """See `kernels.evidence.count_similar`."""
-        ranker = self.ranker
-        assert ranker is not None
-        points = scaling.apply(values, self.automatic).astype(np.float32)
-        return count_similar(ranker.reference, ranker.reference_rows, points, named, ranker.memo)
+        assert self.ranker is not None
+        return self.ranker.count_similar(scaling.apply(values, self.automatic), named)
 
     def contributions(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """By column and row: shares of the distance behind the score, and the values expected."""
@@ -131,15 +147,8 @@ class Model:
         return np.nan_to_num(shares), scaling.undo(views.uncoded(expected), self.automatic)
 
 
-def ranks(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """1 for the highest score, with ties sharing a rank; and the scores in rising order."""
-    bits = (scores + np.float32(0)).view(np.int32)
-    keys = np.where(bits < 0, bits ^ 0x7FFFFFFF, bits).astype(np.int64) << 32
-    keys |= np.arange(len(scores))
+def ranks(scores: np.ndarray) -> np.ndarray:
+    """1 for the highest score, with ties sharing a rank."""
+    keys = sort_keys(scores)
     keys.sort()
-    order = keys & 0xFFFFFFFF
-    rising = scores[order]
-    ends = np.flatnonzero(np.append(rising[1:] != rising[:-1], True))
-    found = np.empty(len(scores), np.int64)
-    found[order] = np.repeat(len(scores) - ends, np.diff(ends, prepend=-1))
-    return found, rising
+    return ranks_from_keys(keys)

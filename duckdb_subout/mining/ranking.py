@@ -141,10 +141,13 @@ def drawn(points: np.ndarray, mixtures: int, size: int) -> np.ndarray:
 
 
 def _broad(points: np.ndarray, categorical: np.ndarray, rarity: list[np.ndarray]) -> View:
-    """Rows drawn from all but the most remote, so that a clump of outliers cannot vouch for itself."""
+    """Rows drawn from all but the most remote, so a clump of outliers cannot vouch for itself."""
     deviations = np.nan_to_num(points - points[:, :1]).clip(-2, 2).std(axis=1)
     weights = np.where(categorical, 1.0, (_USUAL_DEVIATION / np.maximum(deviations, 0.02)) ** 0.5)
     columns = tuple(range(len(points)))
+    if categorical.any():  # categories split a table into many small groups, all of them normal
+        rows = drawn(points, _BROAD_MIXTURES // 2, _BROAD_SIZE * 2)
+        return columns, components(rows, categorical, weights)
     rough = columns, components(drawn(points, 16, 8), categorical, weights)
     distances = Views.of([rough], *flattened(rarity)).distances(points)[0]
     place = int(_CENTRAL_SHARE * len(distances))
@@ -176,6 +179,6 @@ def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> 
     # reach down that far, the 95th says where it would be without them.
     tail = np.maximum(np.minimum(highest - median, 4 * (higher - median)), 0.5)
     typical, spread = median + tail, tail / 2
-    typical[0], spread[0] = median[0], max(high[0] - median[0], 0.1 * median[0], 0.01)
+    typical[0], spread[0] = median[0], max(high[0] - median[0], 0.1 * median[0], 0.01 + 3 / n)
     fitted.calibration[:, 0], fitted.calibration[:, 1] = typical, 1 / spread
     return fitted

@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..kernels.rows import HUGE, mix_rows
+from ..kernels.windows import WORD
 from . import tasks
 
 
@@ -37,6 +38,14 @@ def shuffle(count: int) -> np.ndarray:
     return np.random.RandomState(count).permutation(count)
 
 
+def rows_like(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The rows that have one of a few `wanted` hashes."""
+    shift, marked = np.uint64(44), np.zeros(1 << 20, bool)
+    marked[wanted >> shift] = True
+    rows, wanted = np.flatnonzero(marked[(hashes >> shift).view(np.int64)]), np.sort(wanted)
+    return rows[wanted.take(np.searchsorted(wanted, hashes[rows]), mode="clip") == hashes[rows]]
+
+
 def sample_rows(hashes: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` rows, in an order of which every prefix is a fair sample too.
 
@@ -46,9 +55,7 @@ def sample_rows(hashes: np.ndarray, size: int) -> np.ndarray:
     if n <= size:
         return np.argsort(hashes)[shuffle(n)]
     wanted = np.sort(hashes)[(2 * np.arange(size) + 1) * n // (2 * size)]
-    shift, marked = np.uint64(44), np.zeros(1 << 20, bool)
-    marked[wanted >> shift] = True
-    candidates = np.flatnonzero(marked[(hashes >> shift).view(np.int64)])
+    candidates = rows_like(hashes, wanted)
     candidates = candidates[np.argsort(hashes[candidates])]
     repeat = np.arange(size) - np.searchsorted(wanted, wanted)
     return candidates[np.searchsorted(hashes[candidates], wanted) + repeat][shuffle(size)]
@@ -66,8 +73,8 @@ def distinct_rows(values: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, n
     return order, np.flatnonzero(new)
 
 
-def padded(points: np.ndarray, multiple: int = 16) -> np.ndarray:
-    """As float32, with NaN rows added for kernels that read whole vectors."""
-    result = np.full((len(points), -(-points.shape[1] // multiple) * multiple), np.nan, np.float32)
+def padded(points: np.ndarray) -> np.ndarray:
+    """As float32, with NaN rows added for kernels that read whole words."""
+    result = np.full((len(points), -(-points.shape[1] // WORD) * WORD), np.nan, np.float32)
     result[:, : points.shape[1]] = points
     return result

@@ -14,7 +14,7 @@ from .scaling import usual_range
 _MIN_COVERAGE = 0.79
 _MAX_CLUSTERS = 95
 _PROBES = 512
-_DENSE_SHARES = (0.89, 0.83, 0.77, 0.71, 0.65)
+_DENSE_SHARES = (0.89, 0.84, 0.79, 0.75, 0.71, 0.66)
 
 
 def subspace_of(space: Space, scores: np.ndarray, settings: Settings) -> tuple[Subspace, bool]:
@@ -90,7 +90,7 @@ def rule_for(space: Space, subspace: Subspace, structured: bool, settings: Setti
     rows = space.complete_rows(subspace)
     n = len(rows)
     min_pts = settings.min_pts or 3 + n // 4000
-    min_size = settings.min_size or max(min_pts, 5, n // 500)
+    min_size = settings.min_size or max(min_pts, 5, n // (100 if settings.as_peers else 500))
     if settings.eps or n < 2:
         return Density(settings.eps or 1.0, min_pts, min_size)
     reaches = _reaches(space, subspace, rows, min_pts)
@@ -113,13 +113,18 @@ def rule_for(space: Space, subspace: Subspace, structured: bool, settings: Setti
 
     if not structured:
         return rule_at(0.98)
-    rules = list(dict.fromkeys(map(rule_at, _DENSE_SHARES)))
+    shares = (0.98,) if settings.as_peers else _DENSE_SHARES
+    rules = list(dict.fromkeys(map(rule_at, shares)))
     best, found, evenness = rules[0], [], -1.0  # type: ignore[var-annotated]
     for rule, clusters in tasks.each(readable, rules, alone=n < 1000):
-        if clusters and _evenness(clusters, n) > evenness + 0.05:
+        if clusters and _evenness(clusters, n) > evenness * 1.02 + 0.02:
             best, found, evenness = rule, clusters, _evenness(clusters, n)
     for step in range(1, 16):  # the rows lie on small islands; join them up
         if found:
             break
-        best, found = readable(rule_at(_DENSE_SHARES[0], 1.4**step))
-    return _without_specks(best, found, n) if found and not settings.min_size else best
+        best, found = readable(rule_at(shares[0], 1.4**step))
+    return (
+        _without_specks(best, found, n)
+        if found and not (settings.min_size or settings.as_peers)
+        else best
+    )
