@@ -18,12 +18,17 @@ from .messages import note
 
 _INTERRUPTED = 130
 _ARGUMENT = re.compile(rf"\b({'|'.join(o.name for o in OPTIONS + META_OPTIONS)}|meta|id) := ")
+_STRAY_TEXT_ADVICE = (
+    "Convert it with TRY_CAST, or name it in categorical or exclude",
+    "Correct it, pass it to --null, or name the column in --categorical or --exclude",
+)
 
 
 def _cause(error: Exception) -> str:
     """An error's text on one line, without the frame that DuckDB puts around it."""
     text = re.split(r"\n+(?:LINE \d+:|At:\n|The search space used)", str(error))[0]
     text = re.sub(r"^Invalid Input Error: (Python exception .*?SuboutError: )?", "", text)
+    text = re.sub(r"catalog=, as in .*", "--catalog", text)
     return " ".join(text.split())
 
 
@@ -63,6 +68,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         cause = _cause(error)
         if arguments[0] != "sql":
             cause = _ARGUMENT.sub(lambda match: flag_name(match[1]) + " ", cause)
+            cause = cause.replace(*_STRAY_TEXT_ADVICE)
         note(f"error: {cause}")
         return 1
     finally:

@@ -3,20 +3,31 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, Error
 
 from ..extension.registration import connect
 from .quoting import literal
 
 
-def open_database(path: str | None, read_only: bool, catalog: str | None) -> DuckDBPyConnection:
-    con = connect(path or ":memory:", read_only and bool(path), catalog=catalog or "subout")
-    con.execute(f"SET enable_progress_bar = {sys.stderr.isatty()}")
-    con.execute("SET enable_progress_bar_print = false")  # DuckDB's own bar goes to stdout
-    return con
+@contextmanager
+def open_database(path: str | None, read_only: bool, catalog: str) -> Iterator[DuckDBPyConnection]:
+    with connect(path or ":memory:", read_only and bool(path), catalog=catalog) as con:
+        con.execute(f"SET enable_progress_bar = {sys.stderr.isatty()}")
+        con.execute("SET enable_progress_bar_print = false")  # DuckDB's own bar goes to stdout
+        try:
+            yield con
+        except BaseException:
+            # After Ctrl-C, DuckDB 1.5 leaves the query running, and its threads would crash Python
+            # on exit. A new query waits for them to end.
+            con.interrupt()
+            with suppress(Error):
+                con.execute("SELECT 1")
+            raise
 
 
 def is_database(path: str) -> bool:

@@ -6,11 +6,16 @@ has a title or a stray line.
 
 from __future__ import annotations
 
+import io
+import os
 import re
+import shutil
+import tempfile
 from itertools import count
 from typing import NamedTuple
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
@@ -35,14 +40,13 @@ class Table(NamedTuple):
     delimiter: str
 
 
-def _scan(pattern: str, delimiter: str, width: int, values: Values) -> str:
+def _scan(path: str, delimiter: str, width: int, strict: bool) -> str:
     """Fields c0, c1, ... of each row. An empty field is '', and one that the row lacks is NULL."""
     fields = ", ".join(f"c{k}: 'VARCHAR'" for k in range(width))
     return (
-        f"read_csv({literal(pattern)}, auto_detect = false, header = false, columns = {{{fields}}},"
+        f"read_csv({literal(path)}, auto_detect = false, header = false, columns = {{{fields}}},"
         f" delim = {literal(delimiter)}, quote = '\"', escape = '\"', nullstr = chr(1),"
-        f" encoding = {literal(values['encoding'] or 'utf-8')}, hive_partitioning = false,"
-        " null_padding = true, strict_mode = false, parallel = false)"
+        f" null_padding = true, strict_mode = {strict}, parallel = false)"
     )
 
 
@@ -50,11 +54,11 @@ def _cells(row: tuple) -> Row:
     return [cell.strip() for cell in row if cell is not None]
 
 
-def _head(con: DuckDBPyConnection, pattern: str, delimiter: str, values: Values) -> list[Row]:
+def _head(con: DuckDBPyConnection, path: str, delimiter: str) -> list[Row]:
     """The first rows that are not empty."""
     width = _FIRST_WIDTH
     while True:
-        scan = _scan(pattern, delimiter, width, values)
+        scan = _scan(path, delimiter, width, strict=False)
         rows = con.execute(f"FROM {scan} LIMIT {_HEAD_ROWS}").fetchall()
         if all(row[-1] is None for row in rows):
             return [cells for cells in map(_cells, rows) if any(cells)]
@@ -68,12 +72,12 @@ def _evenness(head: list[Row]) -> tuple[int, bool, int]:
     return (widths.count(usual), widths[0] == usual, usual) if usual > 1 else (0, False, 0)
 
 
-def _split(con: DuckDBPyConnection, pattern: str, values: Values) -> tuple[str, list[Row]]:
+def _split(con: DuckDBPyConnection, path: str, values: Values) -> tuple[str, list[Row]]:
     given = values["delimiter"]
     heads, errors = {}, []
     for delimiter in [given.replace("\\t", "\t")] if given else _DELIMITERS:
         try:
-            heads[delimiter] = _head(con, pattern, delimiter, values)
+            heads[delimiter] = _head(con, path, delimiter)
         except duckdb.InvalidInputException as error:  # quotes make no sense with this delimiter
             errors.append(error)
     if not heads:
@@ -170,9 +174,8 @@ def _require_width(con: DuckDBPyConnection, body: str, used: int, width: int, st
         )
 
 
-def read(con: DuckDBPyConnection, pattern: str, values: Values) -> Table:
-    """The table in the one file that `pattern` matches."""
-    delimiter, head = _split(con, pattern, values)
+def _table(con: DuckDBPyConnection, path: str, values: Values) -> Table:
+    delimiter, head = _split(con, path, values)
     skip = _title_rows(head) if head and values["skip"] is None else values["skip"] or 0
     if len(head) <= skip:
         raise SuboutError("there is no table in it" + " after --skip" * bool(skip))
@@ -181,8 +184,8 @@ def read(con: DuckDBPyConnection, pattern: str, values: Values) -> Table:
     if skip and values["skip"] is None:
         note(f"skipped {skip} row(s) above the header, from {_shown(head[0])}; --skip sets this")
     header, start = head[skip], skip + (values["header"] != "no")
-    width = max(map(len, head)) + 1  # one more shows a later row that is too long
-    table = _load(con, _scan(pattern, delimiter, width, values), width)
+    width = max(map(len, head)) + 1  # later rows may end in a delimiter
+    table = _load(con, _scan(path, delimiter, width, strict=True), width)
     body = f"{table} WHERE rowid BETWEEN {start} AND {_last_row(con, table, values)}"
     while not header[-1] and not scalar(
         con, f"SELECT bool_or(c{len(header) - 1} <> '') FROM {body}"
@@ -195,3 +198,26 @@ def read(con: DuckDBPyConnection, pattern: str, values: Values) -> Table:
         for k, name in enumerate(_names(header if start > skip else [""] * len(header)))
     )
     return Table(f"SELECT {', '.join(fields)} FROM {body}", delimiter)
+
+
+def read(con: DuckDBPyConnection, path: str, values: Values) -> Table:
+    """Read a copy in UTF-8 with one kind of line end, which DuckDB can check strictly."""
+    encoding = values["encoding"] or "utf-8"
+    with tempfile.TemporaryDirectory() as folder:
+        plain = os.path.join(folder, "plain.csv")
+        try:
+            with (
+                pa.input_stream(path) as stream,
+                open(plain, "w", encoding="utf-8", newline="\n") as copy,
+            ):
+                shutil.copyfileobj(io.TextIOWrapper(stream, encoding), copy)
+        except (UnicodeError, LookupError) as error:
+            raise SuboutError(
+                f"it is not {encoding} text. Name its encoding, as in --encoding cp1252 or"
+                " --encoding utf-16"
+            ) from error
+        try:
+            return _table(con, plain, values)
+        except duckdb.InvalidInputException as error:
+            cause = re.split(r"\s*Possible (?:fixes|Solution)|\s*file = ", str(error))[0]
+            raise SuboutError(cause.removeprefix("Invalid Input Error: ")[:300]) from error

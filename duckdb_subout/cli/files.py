@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 from pathlib import Path
 
-import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
@@ -59,16 +58,9 @@ def _typed(con: DuckDBPyConnection, table: str, values: Values, delimiter: str |
 
 def _delimited(con: DuckDBPyConnection, path: str, values: Values) -> delimited.Table:
     try:
-        return delimited.read(con, glob.escape(path), values)
+        return delimited.read(con, path, values)
     except SuboutError as error:
         raise SuboutError(f"{path}: {error}") from error
-    except duckdb.InvalidInputException as error:
-        if "encoded" not in str(error):
-            raise
-        raise SuboutError(
-            f"{path} is not {values['encoding'] or 'utf-8'} text. Name its encoding, as in"
-            " --encoding latin-1 or --encoding utf-16"
-        ) from error
 
 
 def load(con: DuckDBPyConnection, pattern: str, name: str, values: Values) -> None:

@@ -20,7 +20,7 @@ SOURCE = (
 )
 READING = (
     Option("delimiter", str, "CSV field separator. Default: detected."),
-    Option("encoding", str, "CSV encoding: utf-8, utf-16 or latin-1.", "utf-8"),
+    Option("encoding", str, "CSV encoding, such as cp1252 or utf-16.", "utf-8"),
     Option("skip", int, "Non-empty CSV rows above the header. Default: detected.", least=0),
     Option("skip_last", int, "Non-empty CSV rows below the data, such as totals.", least=0),
     Option("header", str, "Whether the CSV has a header.", choices=("yes", "no")),
@@ -50,7 +50,7 @@ def _parameter(option: Option, required: bool) -> inspect.Parameter:
     flag = typer.Option(
         flag_name(option.name),
         *_SHORT.get(option.name, []),
-        help=option.help + f" Default: {option.default}." * shown,
+        help=option.help + f" Default: {option.default}." * shown + " Required." * required,
         metavar="|".join(option.choices) or _METAVARS.get(option.kind),
         show_default=False,
     )
@@ -58,7 +58,7 @@ def _parameter(option: Option, required: bool) -> inspect.Parameter:
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,
-        default=inspect.Parameter.empty if required else None,
+        default=None,
         annotation=Annotated[kind | None, flag],
     )
 
@@ -82,7 +82,10 @@ def callback(
     declared, (name, about) = list(options), argument
 
     def command(**given: Any) -> None:
-        run(given | {option.name: _value(option, given[option.name]) for option in declared})
+        values = given | {option.name: _value(option, given[option.name]) for option in declared}
+        for missing in (name for name in required if values[name] is None):
+            raise typer.BadParameter("it is required", param_hint=flag_name(missing))
+        run(values)
 
     first = inspect.Parameter(
         name,

@@ -41,7 +41,8 @@ def run(values: Values) -> None:
     text, output, top = _text(values["sql"]), values["output"], values["top"]
     if output:
         writing.check_output(output, values["overwrite"])
-    with open_database(values["database"], bool(values["read_only"]), values["catalog"]) as con:
+    catalog = values["catalog"] or "subout"
+    with open_database(values["database"], bool(values["read_only"]), catalog) as con:
         results = 0
         for statement in con.extract_statements(text):
             if _keep_result(con, statement):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import duckdb
@@ -22,7 +23,7 @@ def catalog_for(values: Values) -> str:
     return "subout_functions" if Path(values["file"]).stem.lower() == "subout" else "subout"
 
 
-def connect_to(values: Values) -> DuckDBPyConnection:
+def connect_to(values: Values) -> AbstractContextManager[DuckDBPyConnection]:
     """A connection to FILE if that is a database, read-only unless results go into it."""
     file = values["file"]
     if is_database(file):

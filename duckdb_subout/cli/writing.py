@@ -98,7 +98,7 @@ def check_into(con: DuckDBPyConnection, path: str, names: Iterable[str], overwri
 
 def store(con: DuckDBPyConnection, tables: Mapping[str, str], path: str, overwrite: bool) -> None:
     """Copy each table to its name in the database at `path`: all of them, or none."""
-    catalog = identifier(attach(con, path, _STORAGE))
+    catalog = identifier(attach(con, path, f"READ_WRITE, {_STORAGE}"))
     create = "CREATE OR REPLACE TABLE" if overwrite else "CREATE TABLE"
     con.begin()  # an error closes the connection, which rolls back
     for name, table in tables.items():

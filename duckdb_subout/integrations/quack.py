@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,17 +13,27 @@ import duckdb
 from ..errors import SuboutError
 from ..extension.registration import connect
 
+_HOST = "127.0.0.1"
 _SHORTEST_TOKEN = 16
 
 
 def _load(con: duckdb.DuckDBPyConnection) -> None:
+    for name in ("quack", "httpfs"):  # without httpfs, the server answers every client with 500
+        try:
+            con.load_extension(name)
+        except duckdb.IOException as error:
+            raise SuboutError(
+                f"DuckDB {duckdb.__version__} could not load its {name} extension. Install what"
+                ' the server needs with: subout sql "INSTALL quack; INSTALL httpfs"'
+            ) from error
+
+
+def _require_free(port: int) -> None:
+    """Quack would share a port with another Quack server, and each would get some requests."""
     try:
-        con.load_extension("quack")
-    except duckdb.IOException as error:
-        raise SuboutError(
-            f"DuckDB {duckdb.__version__} could not load its quack extension. Install it with:"
-            ' subout sql "INSTALL quack"'
-        ) from error
+        socket.create_server((_HOST, port)).close()
+    except OSError as error:
+        raise SuboutError(f"cannot listen on port {port}: {error.strerror}") from error
 
 
 def _confine(con: duckdb.DuckDBPyConnection, folders: Sequence[str]) -> None:
@@ -52,10 +63,11 @@ def serving(
     for folder in allow_dir:
         if not Path(folder).is_dir():
             raise SuboutError(f"there is no folder {folder!r} to allow")
-    address = f"quack:127.0.0.1:{port}"
+    address = f"quack:{_HOST}:{port}"
     config = {"autoinstall_known_extensions": False, "allow_persistent_secrets": False}
     with connect(database, not write, config, catalog=catalog) as con:
         _load(con)
+        _require_free(port)
         _confine(con, allow_dir)  # before the first client can connect
         con.execute("CALL quack_serve(?, token := ?)", [address, token]).fetchall()
         try:
