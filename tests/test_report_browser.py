@@ -85,6 +85,16 @@ def test_choosing_an_outlier_shows_its_values_and_reason(show, con):
         page.switch_to.active_element.send_keys(webdriver.Keys.ARROW_DOWN)
 
 
+def test_a_wide_subspace_gets_a_full_panel_for_each_further_column(show, con):
+    columns = ", ".join(
+        f"10 * (id % 2) + sin({k} * id) + 30 * (id = 7)::INT AS c{k}" for k in "123"
+    )
+    con.execute(f"CREATE VIEW wide AS SELECT id, {columns} FROM points")
+    page = show("wide", "id")
+    assert len(find(page, "#neighbourhood .xtitle, #neighbourhood .x2title")) == 2
+    assert len(find(page, "#neighbourhood .scatterlayer .point")) == 2 * 601
+
+
 def test_the_filter_hides_other_rows(show):
     page = show("points", "id")
     find(page, "#filter")[0].send_keys("ID = 7 ")

@@ -22,7 +22,9 @@ _LINES = {"gridcolor": _GRID, "zeroline": False, "automargin": True}
 
 
 def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """Cut in the middle, since long names often differ only at their ends."""
+    tail = most // 3
+    return text if len(text) <= most else text[: most - tail - 1] + "…" + text[-tail:]
 
 
 def _text(text: str, most: int = 40) -> str:
@@ -30,8 +32,8 @@ def _text(text: str, most: int = 40) -> str:
     return html.escape(clipped(text, most), quote=False).replace("$", "&#36;")
 
 
-def _wrapped(text: str, width: int) -> str:
-    return "<br>".join(_text(line, width) for line in textwrap.wrap(clipped(text, 500), width))
+def _wrapped(text: str, width: int, most: int) -> str:
+    return "<br>".join(_text(line, width) for line in textwrap.wrap(clipped(text, most), width))
 
 
 def _figure(data: list[dict], height: int, **layout: Any) -> Figure:
@@ -133,9 +135,10 @@ def cluster_map(found: Findings) -> Figure:
     return _figure([cells], max(280, 110 + 24 * len(clusters)), xaxis=x, yaxis=y)
 
 
-def _axis(axis: Axis, placed: Placed) -> dict:
-    title = _text(axis.feature.name) + " (log scale)" * axis.is_log
-    layout = _LINES | {"title": {"text": title}, "type": "log" if axis.is_log else "linear"}
+def _axis(axis: Axis, placed: Placed, letters: int) -> dict:
+    text = _wrapped(axis.feature.name + " (log scale)" * axis.is_log, letters, 3 * letters)
+    title = {"text": text, "font": {"size": 12}, "standoff": 8}
+    layout = _LINES | {"title": title, "type": "log" if axis.is_log else "linear"}
     if axis.is_log:  # plotly's own labels between the powers of ten are bare digits
         layout["tickformat"] = ",~g"
     return layout | (_ticks(placed.ticks) if placed.ticks else {})
@@ -169,7 +172,8 @@ def neighbourhood(view: View) -> Figure:
     if not view.axes:
         return _message("This row has no values to draw.")
     pairs = zip(view.axes, view.placed, strict=True)
-    up, *across = [(_axis(axis, placed), placed.positions) for axis, placed in pairs]
+    letters = min(40, 90 // max(1, len(view.axes) - 1))  # that fit under a panel
+    up, *across = [(_axis(axis, placed, letters), placed.positions) for axis, placed in pairs]
     if not across:
         across, up = [up], ({"visible": False}, jitter(len(up[1]), MARKED).tolist())
     data, layout, width = [], {"yaxis": up[0]}, 1 / len(across)
@@ -187,7 +191,9 @@ def neighbourhood(view: View) -> Figure:
 
 def with_reason(figure: Figure, outlier: Outlier) -> Figure:
     """The figure under a title, for where no page around it gives the reason."""
-    text = f"<b>{outlier.rank}. {_text(outlier.label, 80)}</b><br>{_wrapped(outlier.reason, 90)}"
+    text = (
+        f"<b>{outlier.rank}. {_text(outlier.label, 80)}</b><br>{_wrapped(outlier.reason, 90, 500)}"
+    )
     layout, room = figure["layout"], 40 + 18 * text.count("<br>")
     title = {"text": text, "font": {"size": 13}, "x": 0.01, "y": 0.95, "yanchor": "top"}
     margin = layout["margin"] | {"t": layout["margin"]["t"] + room}

@@ -37,7 +37,9 @@ function choose(place) {
   byId("reason").textContent = outlier.reason;
   byId("others").textContent = outlier.others;
   fillTable("explanation", outlier.explanation);
-  draw("neighbourhood", outlier.figure);
+  const { data, layout } = outlier.figure;
+  const whole = data.map((trace) => ({ ...data.find(({ name }) => name === trace.name), ...trace }));
+  draw("neighbourhood", { data: whole, layout });
   const mark = { type: "line", x0: outlier.score, x1: outlier.score, yref: "paper", y0: 0, y1: 1 };
   draw("scores", content.scores, { shapes: [{ ...mark, line: { color: "#1f2933", width: 1.5, dash: "dot" } }] });
 }

@@ -64,6 +64,13 @@ def _tables(found: Findings) -> dict[str, dict]:
     }
 
 
+def _shortened(figure: dict) -> dict:
+    """Later panels repeat the first but for their x values, so page.js fills the rest back in."""
+    own = ("name", "x", "xaxis", "showlegend")
+    data = [t if t["xaxis"] == "x" else {key: t[key] for key in own} for t in figure["data"]]
+    return figure | {"data": data}
+
+
 def _outlier(outlier: Outlier, views: Neighbourhoods) -> dict:
     explanation = [
         [entry["feature"], entry["value"], entry["expected"], f"{entry['contribution']:.0%}"]
@@ -80,13 +87,13 @@ def _outlier(outlier: Outlier, views: Neighbourhoods) -> dict:
         "explanation": _table(
             ["column", "value", "expected", "contribution"], explanation, _EXPLAINED
         ),
-        "figure": figures.neighbourhood(views.of(outlier)),
+        "figure": _shortened(figures.neighbourhood(views.of(outlier))),
     }
 
 
 def _content(found: Findings) -> dict:
-    panels = sum(max(1, len(outlier.subspace) - 1) for outlier in found.outliers)
-    views = Neighbourhoods(found, min(SAMPLE, _COORDINATES // (2 * panels)))
+    axes = sum(max(2, len(outlier.subspace)) for outlier in found.outliers)
+    views = Neighbourhoods(found, min(SAMPLE, _COORDINATES // axes))
     cut = len(found.clusters) > figures.MAP_CLUSTERS or len(found.features) > figures.MAP_COLUMNS
     limits = f"At most {figures.MAP_CLUSTERS} clusters and {figures.MAP_COLUMNS} columns are drawn."
     return {
