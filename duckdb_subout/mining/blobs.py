@@ -9,12 +9,11 @@ import numpy as np
 from ..kernels.blobs import grow
 from . import tasks
 from .clusters import Cluster, Density, Settings, Space, Subspace, clusters_in, covered
-from .dependence import chance_level, dependence
+from .dependence import MIN_ROWS, chance_level, dependence
 from .regions import with_incomplete
 from .sampling import padded
 
 _SEEDS = 128
-_MIN_ROWS = 150
 
 
 class Blob(NamedTuple):
@@ -123,7 +122,9 @@ def _are_rivals(blobs: list[Blob], width: int) -> bool:
 def find(usual: Space, settings: Settings) -> list[Blob]:
     """The blobs that are clusters too, if they leave few rows over, or only noise. Else none."""
     width, n = usual.points.shape
-    found = _grow(usual.points, settings) if n >= _MIN_ROWS else []
+    if n < MIN_ROWS:
+        return []
+    found = _grow(usual.points, settings)
     apart = tasks.each(lambda blob: _stands_apart(usual, blob), found)
     blobs = [blob for blob, holds in zip(found, apart, strict=True) if holds]
     if not blobs or _are_rivals(blobs, width):

@@ -9,6 +9,7 @@ from . import tasks
 from .clusters import Subspace
 
 MAX_WIDTH = 6
+MIN_ROWS = 120  # with fewer, chance mimics structure, so none is looked for
 
 
 def _bins(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
@@ -30,8 +31,10 @@ def _bins(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
 
 def dependence(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     """For each pair of columns, how many standard deviations they are from independent."""
-    width, bins = len(points), _bins(points, categorical)
-    scores = np.zeros((width, width))
+    width, scores = len(points), np.zeros((len(points), len(points)))
+    if points.shape[1] < MIN_ROWS:
+        return scores
+    bins = _bins(points, categorical)
     tasks.each(lambda a: pair_dependence(bins, a, min(a + 64, width), scores), range(0, width, 64))
     return scores
 

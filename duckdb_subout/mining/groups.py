@@ -13,6 +13,7 @@ from .fitting import Fit
 from .model import NO_CLUSTER, TOO_FEW_VALUES, Verdicts
 
 _TASK_ROWS = 20_000
+_THREADED_ROWS = 300
 
 
 class Group(NamedTuple):
@@ -65,7 +66,9 @@ def mine(plan: Plan, groups: Sequence[Group]) -> list[tuple[Fit, Verdicts | None
         return _mine(plan, list(groups))
     tasks.announce(f"mining {len(groups):,} groups")
     batches = tasks.batches(groups, [size + 2000 for size in sizes], _TASK_ROWS)
-    return [result for batch in tasks.spread(_mine, plan, batches) for result in batch]
+    # Tiny groups spend their time in Python, where threads only get in each other's way.
+    alone = sum(sizes) < _THREADED_ROWS * len(sizes)
+    return [result for batch in tasks.spread(_mine, plan, batches, alone) for result in batch]
 
 
 def combine(

@@ -62,7 +62,7 @@ class Ranker:
     def narrow(self, points: np.ndarray, scores: np.ndarray, named: np.ndarray) -> None:
         """Where a high score comes from values that are rare on their own, name only those."""
         rows = np.flatnonzero((scores >= _HIGH_SCORE) & (named[:, 1] >= 0))
-        if len(rows):
+        if len(rows) and RARE * self.reference_rows > 1:
             own = named[rows]
             rare = self.count_similar(points[:, rows], own)[:, 2:] < RARE * self.reference_rows
             order = np.argsort(~rare, axis=1, kind="stable")

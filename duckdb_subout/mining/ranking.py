@@ -16,13 +16,12 @@ import numpy as np
 from ..kernels import views
 from . import tasks
 from .clusters import Subspace
-from .dependence import dependent_subspaces
+from .dependence import MIN_ROWS, dependent_subspaces
 from .sampling import shuffle
 
 _BROAD_MIXTURES, _BROAD_SIZE = 40, 12
 _JOINT_MIXTURES, _JOINT_SIZE = 3, 16
 _FIT_ROWS = 2048
-_MIN_ROWS_FOR_JOINT = 150
 _MISMATCH = 0.25  # squared distance between two ordinary categories
 _USUAL_DEVIATION = 0.25
 _CENTRAL_SHARE = 0.85
@@ -142,12 +141,13 @@ def drawn(points: np.ndarray, mixtures: int, size: int) -> np.ndarray:
 
 def _broad(points: np.ndarray, categorical: np.ndarray, rarity: list[np.ndarray]) -> View:
     """Rows drawn from all but the most remote, so a clump of outliers cannot vouch for itself."""
-    deviations = np.nan_to_num(points - points[:, :1]).clip(-2, 2).std(axis=1)
+    deviations = np.where(points == points, points.clip(-2, 3), 0.5).std(axis=1)
     weights = np.where(categorical, 1.0, (_USUAL_DEVIATION / np.maximum(deviations, 0.02)) ** 0.5)
     columns = tuple(range(len(points)))
-    if categorical.any():  # categories split a table into many small groups, all of them normal
-        rows = drawn(points, _BROAD_MIXTURES // 2, _BROAD_SIZE * 2)
-        return columns, components(rows, categorical, weights)
+    # Categories split a table into many small groups, all of them normal; a tiny one has no clumps.
+    if categorical.any() or points.shape[1] < MIN_ROWS:
+        size = _BROAD_SIZE * (2 if categorical.any() else 1)
+        return columns, components(drawn(points, _BROAD_MIXTURES // 2, size), categorical, weights)
     rough = columns, components(drawn(points, 16, 8), categorical, weights)
     distances = Views.of([rough], *flattened(rarity)).distances(points)[0]
     place = int(_CENTRAL_SHARE * len(distances))
@@ -169,7 +169,7 @@ def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> 
         return subspace, parts
 
     broad = _broad(points, categorical, rarity)
-    subspaces = dependent_subspaces(dependence, width // 2 + 4) if n >= _MIN_ROWS_FOR_JOINT else []
+    subspaces = dependent_subspaces(dependence, width // 2 + 4) if n >= MIN_ROWS else []
     members = [broad, *tasks.each(joint, subspaces)]
     fitted = Views.of(members, *flattened(rarity))
     distances = np.sort(fitted.distances(points), axis=1)

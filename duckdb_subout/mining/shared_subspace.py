@@ -23,9 +23,9 @@ def subspace_of(space: Space, scores: np.ndarray, settings: Settings) -> tuple[S
     strength = scores.max(axis=1)
     related = strength >= chance_level(width)
     structured = bool(related.sum() >= 2)
-    # An unrelated column adds only noise, unless it has rare values for rows to stand out by.
-    offsets = np.abs(np.nan_to_num(space.points - usual_range(space.points)[1, :, None]))
-    related |= ~space.categorical & (offsets.max(axis=1) > 8 * offsets.mean(axis=1))
+    if structured:  # an unrelated column adds only noise, unless it has rare values
+        offsets = np.abs(np.nan_to_num(space.points - usual_range(space.points)[1, :, None]))
+        related |= ~space.categorical & (offsets.max(axis=1) > 8 * offsets.mean(axis=1))
     order = np.lexsort((-strength, ~related)).tolist()
     if space.present.all() and not space.categorical.any():
         count = max(settings.min_dims, related.sum() if structured else width)
@@ -62,7 +62,7 @@ def _reaches(space: Space, subspace: Subspace, rows: np.ndarray, min_pts: int) -
     """In rising order, the smallest `eps` at which each of a few rows would be dense."""
     points, categorical = space.points[list(subspace)][:, rows], space.categorical[list(subspace)]
     points = points - points[:, :1]
-    unit = float(np.median(np.abs(points[~categorical]).max(axis=0, initial=0))) or 1.0
+    unit = float(np.sort(np.abs(points[~categorical]).max(axis=0, initial=0))[len(rows) // 2]) or 1.0
     block = padded(np.where(categorical[:, None], points * 1e6, points / unit).clip(-1e15, 1e15))
     probes, k = block[:, : min(len(rows), _PROBES)], min(min_pts, len(rows)) - 1
 
@@ -111,9 +111,9 @@ def rule_for(space: Space, subspace: Subspace, structured: bool, settings: Setti
         enough = covered(clusters, len(space.weights)).sum() >= _MIN_COVERAGE * n
         return rule, clusters if enough else []
 
-    if not structured:
+    if not structured and not space.categorical[list(subspace)].any():
         return rule_at(0.98)
-    shares = (0.98,) if settings.as_peers else _DENSE_SHARES
+    shares = _DENSE_SHARES if structured and not settings.as_peers else (0.98,)
     rules = list(dict.fromkeys(map(rule_at, shares)))
     best, found, evenness = rules[0], [], -1.0  # type: ignore[var-annotated]
     for rule, clusters in tasks.each(readable, rules, alone=n < 1000):

@@ -129,12 +129,12 @@ def each(
         pool.shutdown(cancel_futures=True)
 
 
-def spread(task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item]) -> list[Result]:
+def spread(task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item], alone: bool = False) -> list[Result]:
     """`task(shared, item)` for each item, on other workers if there are any. All must pickle."""
     remote = _control.get().workers
     if remote is not None and len(items) > 1 and not _nested.get():
         return remote(task, shared, items)
-    return each(lambda item: task(shared, item), items)
+    return each(lambda item: task(shared, item), items, alone)
 
 
 def chunks(rows: int, width: int) -> list[tuple[int, int]]:
