@@ -69,7 +69,7 @@ def python(script, *argv, cwd=None, **environment):
         text=True,
         timeout=600,
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0, done.stderr[-2000:]
     return done
 
 

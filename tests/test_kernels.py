@@ -163,7 +163,7 @@ def test_a_seed_grows_into_its_group_and_subspace():
     points = np.random.default_rng(0).random((10, 500))
     points[[1, 4, 5, 8], :120] = 0.3 + points[[1, 4, 5, 8], :120] / 50
     members, subspaces = np.zeros((1, 8), np.int64), np.zeros((1, 10), bool)
-    blobs.grow(sampling.padded(points, 64), 500, np.array([7]), 12.0, 12, members, subspaces)
+    blobs.grow(sampling.padded(points), 500, np.array([7]), 12.0, 12, members, subspaces)
     assert np.flatnonzero(subspaces[0]).tolist() == [1, 4, 5, 8]
     flags = np.unpackbits(members.view(np.uint8), bitorder="little")
     assert np.flatnonzero(flags).tolist() == list(range(120))
@@ -203,7 +203,7 @@ def test_squared_distances_skip_missing_values(seed, n, width):
 @seeded(100)
 @given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0]), min_size=1))
 def test_a_rank_is_one_more_than_the_higher_scores(scores):
-    found = model.ranks(np.array(scores, np.float32))[0]
+    found = model.ranks(np.array(scores, np.float32))
     assert found.tolist() == [1 + sum(other > score for other in scores) for score in scores]
 
 

@@ -169,7 +169,7 @@ def test_a_link_of_the_wrong_width_is_refused(con):
         "CREATE TABLE m AS FROM subout.fit('payments', meta := 'people', meta_id := 'person')"
     )
     query = "FROM subout.score('m', 'payments', meta := 'people', data_key := ['person', 'hour'])"
-    refused(con, query, "data_key", "as many")
+    refused(con, query, "data_key", "column")
 
 
 def test_a_new_partition_is_not_explained_by_another(con):

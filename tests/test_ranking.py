@@ -60,7 +60,7 @@ def test_reasons_quote_true_values_and_counts(con, count):
     values = np.array([codes, *(table[name] for name in names[1:])], float)
     fit = fitting.fit(values, np.arange(4) == 0, Settings(), ranked=True)
     points = scales.apply(values, fit.model.automatic)
-    counted = np.arange(count) if count <= 4096 else fit.reference
+    counted = np.arange(count) if count <= 4096 else fit.sample[:2048]
     found = rows(con, "FROM subout.outliers('t', 'id') WHERE reason IS NOT NULL")
     assert len(found) >= count // 20
     for row in found:
@@ -74,7 +74,8 @@ def test_reasons_quote_true_values_and_counts(con, count):
         own = points[[names.index(name) for name in row["subspace"]]]
         gaps = np.abs(own[:, counted[counted != k]] - own[:, [k]]).max(axis=0)
         similar, sample = COUNTS.search(reason).groups()
-        twin = count > 4096 and (gaps == 0).any()  # in a sample, an equal row may stand for it
+        # An equal row in the sample may stand for this one.
+        twin = k not in counted and (values[:, counted] == values[:, [k]]).all(axis=0).any()
         assert (gaps <= 0.1 - 1e-6).sum() - twin <= number(similar) <= (gaps <= 0.1 + 1e-6).sum(), (
             reason
         )
