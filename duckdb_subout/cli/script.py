@@ -13,6 +13,7 @@ from .database import open_database
 from .flags import Values
 
 _PRINTED_ROWS = 1000
+_RECEIPTS = (["Count"], ["Success"])  # what DuckDB 2 answers to statements without a result
 _RESULT = "__subout_result"
 
 
@@ -30,6 +31,9 @@ def _keep_result(con: duckdb.DuckDBPyConnection, statement: duckdb.Statement) ->
         return False
     if statement.type == duckdb.StatementType.EXPLAIN:
         print(*(plan for _, plan in relation.fetchall()), sep="\n")
+        return False
+    if statement.type != duckdb.StatementType.SELECT and relation.columns in _RECEIPTS:
+        relation.fetchall()
         return False
     con.register("__subout_relation", relation)
     con.execute(f"CREATE OR REPLACE TEMP TABLE {_RESULT} AS FROM __subout_relation")
