@@ -26,7 +26,7 @@ _STRAY_TEXT_ADVICE = (
 
 def _cause(error: Exception) -> str:
     """An error's text on one line, without the frame that DuckDB puts around it."""
-    text = re.split(r"\n+(?:LINE \d+:|At:\n|The search space used)", str(error))[0]
+    text = re.split(r"\n+(?:LINE \d+:|At:\n|Stack Trace:|The search space used)", str(error))[0]
     text = re.sub(r"^Invalid Input Error: (Python exception .*?SuboutError: )?", "", text)
     text = re.sub(r"catalog=, as in .*", "--catalog", text)
     return " ".join(text.split())
