@@ -55,6 +55,7 @@ WITH RECURSIVE __subout_job AS MATERIALIZED (
             progress := current_setting('enable_progress_bar'),
             arrow_lossless_conversion := current_setting('arrow_lossless_conversion'),
             arrow_output_list_view := current_setting('arrow_output_list_view'),
+            produce_arrow_string_view := current_setting('produce_arrow_string_view'),
             main_thread := __subout_main_thread(0)
         )) AS reply
     )

@@ -12,7 +12,8 @@ from support import column, load, python
 
 from duckdb_subout.errors import Cancelled
 from duckdb_subout.extension import jobs
-from duckdb_subout.kernels import density, tree
+from duckdb_subout.kernels import density
+from duckdb_subout.kernels.subspace import cluster_rows
 from duckdb_subout.mining import exact, tasks
 
 ENDLESS = "FROM subout.clusters('t', 'id', eps := 0.1, min_pts := 5)"
@@ -79,11 +80,10 @@ def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
 
 @pytest.mark.parametrize(("stop", "sets"), [(0, 1), (1, 0)])
 def test_the_density_kernel_gives_up_when_told_to(stop, sets):
-    index = tree.build(np.zeros((100, 2)), np.ones(100))
-    status = np.full(100, density.UNKNOWN, np.uint8)
-    room = np.empty(100, np.int32), np.empty(100, np.int64)
-    found = density.connected_sets(index, status, 1.0, 2.0, 2.0, 10**9, *room, np.array([stop]))
-    assert found[0] == sets
+    table = np.zeros((2, 100)), np.ones(100), np.arange(2), np.ones(2)
+    rows = np.arange(100, dtype=np.int32), np.full(100, density.UNKNOWN, np.uint8)
+    ends = cluster_rows(*table, *rows, 1.0, 2.0, 2.0, 10**9, np.array([stop]))[2]
+    assert len(ends) == sets
 
 
 def test_a_kernel_that_was_paused_runs_again_and_a_cancelled_one_gives_nothing():

@@ -51,7 +51,7 @@ def test_connected_sets_of_weighted_rows(seed, n, width, span, eps, min_pts, min
     values = finite(generate.grid(seed, n, width, span, missing=0.03, infinite=0.02))
     weights = np.random.default_rng(seed).integers(1, 4, n).astype(float)
     space = Space(values.T.copy(), weights, np.zeros(width, bool))
-    found, _ = clusters_in(space, tuple(range(width)), Density(eps, min_pts, min_size))
+    found = clusters_in(space, tuple(range(width)), Density(eps, min_pts, min_size))
     expected = naive.connected_sets(values, eps, min_pts, min_size, weights=weights)
     assert sorted((sorted(c.rows), sorted(c.rows[c.dense])) for c in found) == sorted(
         (sorted(rows), sorted(dense)) for rows, dense in expected

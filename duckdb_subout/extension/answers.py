@@ -46,11 +46,13 @@ def as_slice(rows: np.ndarray) -> np.ndarray | slice:
     return slice(int(rows[0]), int(rows[-1]) + 1) if (rows[1:] - rows[:-1] == 1).all() else rows
 
 
-def lists(owners: np.ndarray, entries: Callable[[np.ndarray], pa.Array]) -> Answer:
-    """Entry k belongs to the source row `owners[k]`, which must rise with k."""
+def lists(
+    bounds: Callable[[np.ndarray], np.ndarray], entries: Callable[[np.ndarray], pa.Array]
+) -> Answer:
+    """Source row r has the entries from `bounds(r)` to `bounds(r + 1)`."""
 
     def answer(rows: np.ndarray) -> pa.Array:
-        starts, ends = np.searchsorted(owners, np.array([rows, rows + 1], owners.dtype))
+        starts, ends = bounds(rows), bounds(rows + 1)
         offsets = np.append(0, (ends - starts).cumsum())
         places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
         return pa.LargeListArray.from_arrays(offsets, entries(places))
@@ -62,4 +64,4 @@ def records(function: str, owners: Sequence[int], entries: list[dict]) -> Answer
     """A few result rows, each carried by a source row whose key or partition it gets."""
     order = np.argsort(owners, kind="stable")
     array = pa.array([entries[k] for k in order], _record_type(function))
-    return lists(np.array(owners, np.int64)[order], array.take)
+    return lists(np.array(owners, np.int64)[order].searchsorted, array.take)

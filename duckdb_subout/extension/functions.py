@@ -14,6 +14,7 @@ from ..errors import SuboutError
 from ..features import boxes, keys
 from ..features.feature import CATEGORY
 from ..mining import model, tasks
+from ..mining.clusters import by_row
 from ..mining.measures import quality as quality_of
 from . import answers, stored
 from .answers import Answer
@@ -22,7 +23,7 @@ from .calls import Call, columns_of
 from .judgement import Judgement, name_lists
 from .study import Study
 
-_SCORE_LEVELS = 2000
+_SCORE_LEVELS = 500
 _MAX_EXPLAINED = 5_000_000
 
 
@@ -60,25 +61,27 @@ def memberships(call: Call) -> Answer:
         own = study.clusters(group, with_cores=True)
         found += [own[c] for c in fitted.priority]
         ids += [baseline.first_cluster[group] + c for c in fitted.priority]
-    rows = np.concatenate([np.empty(0, np.int64), *(cluster.rows for cluster in found)])
-    order = np.sort(rows << 32 | np.arange(len(rows))) & 0xFFFFFFFF  # stable, so primary first
-    rows, names = rows[order].astype(np.int32), _names(baseline)
-    cluster = np.repeat(np.arange(len(found), dtype=np.int32), [len(c.rows) for c in found])[order]
-    dense = np.concatenate([np.empty(0, bool), *(c.dense for c in found)])[order]
-    primary, numbers = np.diff(rows, prepend=-1) != 0, np.array(ids, np.int64)
+    starts, codes = by_row(found, study.values.shape[1])
+    primary, numbers, names = (
+        np.zeros(len(codes) + 1, bool),
+        np.array(ids, np.int64),
+        _names(baseline),
+    )
+    primary[starts] = True
     columns = np.array([j for c in found for j in c.subspace], np.int64)
     subspaces = name_lists(columns, np.array([len(c.subspace) for c in found], int), names)
 
     def entries(places: np.ndarray) -> pa.Array:
+        cluster, dense = codes[places] >> 1, codes[places] & 1
         own = {
-            "cluster_id": pa.array(numbers[cluster[places]]),
-            "subspace": subspaces.take(cluster[places]),
-            "is_core": pa.array(dense[places]),
+            "cluster_id": pa.array(numbers[cluster]),
+            "subspace": subspaces.take(cluster),
+            "is_core": pa.array(dense.astype(bool)),
             "is_primary": pa.array(primary[places]),
         }
         return answers.packed("memberships", own)
 
-    return answers.lists(rows, entries)
+    return answers.lists(starts.take, entries)
 
 
 def clusters(call: Call) -> Answer:
@@ -206,7 +209,7 @@ def fit(call: Call) -> Answer:
     shares = np.searchsorted(rising, levels, "right") * (100 / n)
     baseline = replace(_with_coverage(study), score_levels=np.array([levels, shares]))
     parts = answers.packed("fit", stored.to_columns(baseline))
-    return answers.lists(np.zeros(len(parts), np.int64), parts.take)
+    return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
 
 
 FUNCTIONS: dict[str, Callable[[Call], Answer]] = {

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import atexit
 import signal
 import threading
+import time
 from collections.abc import Callable
 from types import FrameType
 
 from . import jobs
+
+
+def _let_threads_leave() -> None:
+    """DuckDB 1.5 does not wait, and a thread of its that is still in Python crashes the exit."""
+    time.sleep(0.4)
 
 
 class _Handler:
@@ -23,6 +30,8 @@ class _Handler:
             for job in jobs.active():
                 if job.arguments["main_thread"] and job.result is None:
                     job.close()
+                    atexit.unregister(_let_threads_leave)
+                    atexit.register(_let_threads_leave)
             raise
 
 

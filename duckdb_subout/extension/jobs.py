@@ -86,7 +86,7 @@ class Job:
             self._started = self.running = True
             threading.Thread(target=self._run, args=(work,), name="subout job", daemon=True).start()
         finished = self._finished.wait(_TICK)
-        self._progress.show(self.control, finished)
+        self._progress.show(self.control, finished or self.control.cancelled)
         return finished
 
     def deliver(self, count: int) -> None:

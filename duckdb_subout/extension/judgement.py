@@ -25,9 +25,7 @@ def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.A
     """Lists of names, from their places in `names` end to end and each list's length."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
-    return pa.LargeListArray.from_arrays(
-        offsets, pa.DictionaryArray.from_arrays(columns, names, safe=False)
-    )
+    return pa.LargeListArray.from_arrays(offsets, names.take(columns))
 
 
 def _scattered(texts: pa.Array, rows: np.ndarray, wanted: np.ndarray) -> pa.Array:
@@ -133,7 +131,7 @@ class Judgement:
     def subspaces(self, rows: np.ndarray | slice, names: pa.Array) -> pa.Array:
         named = self.verdicts.named[rows]
         used = named >= 0
-        return name_lists(named[used], used @ np.ones(MAX_NAMED, np.int32), names)
+        return name_lists(named[used], np.einsum("ij->i", used.view(np.int8)), names)
 
     def cluster_ids(self) -> pa.Array:
         ids = self._cluster_ids(slice(None))

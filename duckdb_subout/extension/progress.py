@@ -15,13 +15,15 @@ _WIDTH = 79
 
 class Progress:
     def __init__(self, enabled: bool) -> None:
-        self._enabled, self._start, self._shown = enabled, time.monotonic(), False
+        self._enabled, self._start, self._shown = enabled, time.monotonic(), ""
 
     def show(self, control: Control, finished: bool) -> None:
         seconds = time.monotonic() - self._start
-        if not self._enabled or seconds < _QUIET_SECONDS or (finished and not self._shown):
+        if not self._enabled or seconds < _QUIET_SECONDS:
             return
-        self._shown = not finished
         share = f", {control.done / control.total:.0%}" if control.done < control.total else ""
         line = "" if finished else f"subout: {control.stage}{share} ({seconds:.0f} s)"
+        if line == self._shown:
+            return
+        self._shown = line
         print(f"\r{line:{_WIDTH}.{_WIDTH}}", end="\r", file=sys.stderr, flush=True)

@@ -134,7 +134,9 @@ class Scorer:
         return np.interp(scores, levels, shares, left=0.0)
 
     def _listed(self, flags: np.ndarray, features: np.ndarray) -> pa.Array:
-        rows, places = np.nonzero(flags.T) if flags.any() else (np.empty(0, int),) * 2
+        if not flags.any():
+            return pa.ListArray.from_arrays(np.zeros(flags.shape[1] + 1, np.int32), self.names[:0])
+        rows, places = np.nonzero(flags.T)
         return name_lists(features[places], np.bincount(rows, minlength=flags.shape[1]), self.names)
 
     def score(self, columns: Columns) -> pa.Array:

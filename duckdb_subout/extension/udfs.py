@@ -19,6 +19,9 @@ from . import interrupts, jobs
 from .jobs import Job
 from .schemas import RESULTS, SENTINEL, sql_type
 
+_ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
+_NOT_CONSTANT = "options must be constants; to try several values, use UNION ALL"
+
 
 def _whole(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -39,8 +42,8 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.Array:
     arguments = given[0].as_py()
     try:
         if len(given) > 1:
-            raise SuboutError("options must be constants; to try several values, use UNION ALL")
-        for setting in ("arrow_lossless_conversion", "arrow_output_list_view"):
+            raise SuboutError(_NOT_CONSTANT)
+        for setting in _ARROW_SETTINGS:
             if arguments[setting]:  # they turn ordinary columns into other Arrow types
                 raise SuboutError(f"these functions cannot run with {setting}; RESET it first")
         for prefix in ("", options.META):
@@ -88,6 +91,8 @@ def _work(job: Job) -> Any:
 
 def advance(token: pa.ChunkedArray, _after: pa.ChunkedArray) -> pa.Array:
     """NULL while the job runs; then its token, or an error message."""
+    if len(token) > 1:
+        return pa.array([_NOT_CONSTANT] * len(token))
     job = jobs.find(token[0].as_py())
     try:
         finished = job.advance(_work)

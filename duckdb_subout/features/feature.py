@@ -25,7 +25,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or kind == pa.string_view()
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
 
 
 def is_vector(kind: pa.DataType) -> bool:
@@ -49,8 +49,8 @@ def whole(column: Column) -> pa.Array:
 
 
 def plain(column: Column) -> Column:
-    """An ENUM or a text view as ordinary text."""
-    if pa.types.is_dictionary(column.type) or column.type == pa.string_view():
+    """An ENUM as ordinary text."""
+    if pa.types.is_dictionary(column.type):
         return column.cast(pa.large_string())
     return column
 

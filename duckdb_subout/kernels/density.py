@@ -9,24 +9,47 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, kernel
-from .simd import LANES, at_most, first_bit, load, replace, splat
+from .jit import helper, step
+from .simd import LANES, at_most, count_bits, first_bit, load, replace, splat
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
 
-SPARSE, UNKNOWN, DENSE = 0, 1, 2
+SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
 
 
-@kernel
+@step
 def project(
-    points: np.ndarray, columns: np.ndarray, stretch: np.ndarray, rows: np.ndarray
-) -> np.ndarray:
-    """`points[columns, rows]` as `[row, column]`, each column multiplied by its `stretch`."""
-    values = np.empty((len(rows), len(columns)), np.float64)
+    points: np.ndarray, weights: np.ndarray, columns: np.ndarray, stretch: np.ndarray, rows: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """`points[columns, rows]` as `[row, column]` and times their `stretch`; and their weights."""
+    values, own = np.empty((len(rows), len(columns)), np.float64), np.empty(len(rows), np.float64)
     for j in range(len(columns)):
         source, factor = points[columns[j]], stretch[columns[j]]
         for i in range(len(rows)):
-            values[i, j] = source[rows[i]] * factor
-    return values
+            values[i, j] = source[np.uint32(rows[i])] * factor
+    for i in range(len(rows)):
+        own[i] = weights[np.uint32(rows[i])]
+    return values, own
+
+
+@helper
+def _count_near(
+    points: np.ndarray, leaf: int, other: int, lanes: int, limit: float, counts: Any
+) -> Any:
+    """Add to each point of `leaf` the weight of its neighbours among some lanes of `other`."""
+    width, at = np.uintp(points.shape[1] - 1), np.uintp(other)
+    while lanes:  # three at a time; spare places repeat the first and count for nothing
+        p, rest = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
+        q, has_q, rest = np.uintp(first_bit(rest or lanes)), rest != 0, rest & (rest - 1)
+        r, has_r, lanes = np.uintp(first_bit(rest or lanes)), rest != 0, rest & (rest - 1)
+        a = b = c = splat(0.0)
+        for j in range(width):
+            own = load(points, (leaf, j, 0))
+            x, y, z = own - points[at, j, p], own - points[at, j, q], own - points[at, j, r]
+            a, b, c = a + x * x, b + y * y, c + z * z
+        counts = replace(counts, at_most(a, limit), counts + points[at, width, p])
+        counts = replace(counts, at_most(b, limit) * has_q, counts + points[at, width, q])
+        counts = replace(counts, at_most(c, limit) * has_r, counts + points[at, width, r])
+    return counts
 
 
 @helper
@@ -34,7 +57,7 @@ def _distances(points: np.ndarray, leaf: int, other: int, lane: int) -> Any:
     """Squared distances from each point of `leaf` to one point of `other`."""
     total = splat(0.0)
     for j in range(points.shape[1] - 1):
-        difference = load(points, (leaf, j, 0)) - points[other, j, lane]
+        difference = load(points, (leaf, j, 0)) - points[np.uintp(other), j, np.uintp(lane)]
         total = total + difference * difference
     return total
 
@@ -70,23 +93,21 @@ def _dense_lanes(
             stack[0], top = searched, 1
         top -= 1
         node = stack[top]
-        near = at_most(gaps(tree, node, box), limit) & links[node, FILLED]
-        inside = wholly_within(tree, node, box, limit) if node >= leaves else 0
-        steps += 2
-        while near:
-            lane = first_bit(near)
-            near &= near - 1
-            if node < leaves:
-                hits = at_most(_distances(points, leaf, node, lane), limit)
-                counts = replace(counts, hits, counts + points[node, width, lane])
-                steps += 1
-            elif links[node, FIRST] + lane == skip:
-                continue
-            elif inside >> lane & 1:
-                counts = counts + boxes[node - leaves, 2 * width, lane]
-            else:
-                stack[top] = links[node, FIRST] + lane
-                top += 1
+        near, steps = at_most(gaps(tree, node, box), limit) & links[node, FILLED], steps + 2
+        if node < leaves:
+            counts = _count_near(points, leaf, node, near, limit, counts)
+            steps += count_bits(near)
+        else:
+            if node == searched:
+                near &= ~(1 << (skip - links[node, FIRST]))
+            inside = wholly_within(tree, node, box, limit) & near
+            near &= ~inside
+            while inside:
+                counts = counts + boxes[node - leaves, 2 * width, first_bit(inside)]
+                inside &= inside - 1
+            while near:
+                stack[top] = links[node, FIRST] + first_bit(near)
+                near, top = near & (near - 1), top + 1
         open_lanes &= ~at_most(splat(min_pts), counts)
     return lanes & ~open_lanes, steps
 
@@ -106,7 +127,7 @@ def _set_open(links: np.ndarray, unseen: np.ndarray, leaf: int, lanes: int) -> N
 def _expand(
     tree: Tree, seed: int, limit: float, marks: np.ndarray, box: np.ndarray, stack: Any, stop: Any
 ) -> tuple[int, int]:
-    """Definition 2: everything that a dense row of leaf `seed` reaches.
+    """Definition 2: everything that a dense row of leaf `seed` reaches, or the waiting rows do.
 
     A reached row leaves the tree, so no later search meets it again. Returns the number of leaves
     listed in `touched`, whose reached lanes are in `reached`, and the vector steps taken.
@@ -114,10 +135,15 @@ def _expand(
     points, _, links, _ = tree
     dense, unseen, reached, waiting = marks[0], marks[1], marks[2], marks[3]
     queue, touched = marks[4], marks[5]
-    start = 1 << first_bit(dense[seed] & unseen[seed])
-    _set_open(links, unseen, seed, unseen[seed] & ~start)
-    reached[seed], waiting[seed], queue[0], touched[0] = start, start, seed, seed
-    head, tail, count, steps = 0, 1, 1, 0
+    head, tail, steps = 0, 0, 0
+    if seed >= 0:
+        waiting[seed] = 1 << first_bit(dense[seed] & unseen[seed])
+    for leaf in range(seed if seed >= 0 else 0, seed + 1 if seed >= 0 else len(points)):
+        if waiting[leaf]:
+            _set_open(links, unseen, leaf, unseen[leaf] & ~waiting[leaf])
+            reached[leaf], queue[tail], touched[tail] = waiting[leaf], leaf, leaf
+            tail += 1
+    count = tail
     while head != tail and not stop[0]:
         leaf = queue[head]
         head = head + 1 if head + 1 < len(queue) else 0
@@ -152,7 +178,7 @@ def _expand(
     return count, steps
 
 
-@kernel
+@step
 def connected_sets(
     tree: Tree,
     status: np.ndarray,
@@ -160,15 +186,17 @@ def connected_sets(
     min_pts: float,
     min_size: float,
     allowance: int,
+    names: np.ndarray,
     members: np.ndarray,
+    is_dense: np.ndarray,
     ends: np.ndarray,
     stop: np.ndarray,
 ) -> tuple[int, int, int]:
     """The density-connected sets that weigh at least `min_size`, borders included.
 
-    `status` says which rows are SPARSE, DENSE or UNKNOWN, and comes back settled. Sets go into
-    `members` one after another, as far as there is room, and their `ends` beside it. Returns the
-    numbers of sets, members and vector steps. It gives up on `stop`, or past `allowance` steps.
+    `status` says what is known of each row. The `names` of each set's rows go into `members`, one
+    set after another and as far as there is room, with `is_dense` and `ends` beside them. Returns
+    the numbers of sets, members and vector steps. It gives up on `stop`, or past `allowance` steps.
     """
     points, _, links, rows = tree
     width, limit = points.shape[1] - 1, eps * eps
@@ -185,18 +213,17 @@ def connected_sets(
         for lane in range(LANES):
             state = status[rows[leaf, lane]] * (links[leaf, FILLED] >> lane & 1)
             unknown |= (state == UNKNOWN) << lane
-            dense[leaf] |= (state == DENSE) << lane
+            dense[leaf] |= (state >= DENSE) << lane
+            waiting[leaf] |= (state == LINKED) << lane
         if unknown:
             lanes, taken = _dense_lanes(tree, leaf, unknown, limit, min_pts, box, stack)
             dense[leaf] |= lanes
             steps += taken
-        while unknown:
-            lane = first_bit(unknown)
-            unknown &= unknown - 1
-            status[rows[leaf, lane]] = DENSE * (dense[leaf] >> lane & 1)
-    for seed in range(len(points)):
-        while dense[seed] & unseen[seed] and not stop[0]:
+    for seed in range(-1, len(points)):  # -1 stands for the LINKED rows
+        more = seed < 0 or dense[seed] & unseen[seed] != 0
+        while more and not stop[0]:
             count, taken = _expand(tree, seed, limit, marks, box, stack, stop)
+            more = seed >= 0 and dense[seed] & unseen[seed] != 0
             begin, weight, steps = size, 0.0, steps + taken
             for leaf in touched[:count]:
                 lanes, reached[leaf] = reached[leaf], 0
@@ -204,11 +231,12 @@ def connected_sets(
                     _set_open(links, unseen, leaf, unseen[leaf] | lanes & ~dense[leaf])
                 while lanes:
                     if size < len(members):
-                        members[size] = rows[leaf, first_bit(lanes)]
+                        members[size] = names[rows[leaf, first_bit(lanes)]]
+                        is_dense[size] = dense[leaf] & lanes & -lanes
                     weight += points[leaf, width, first_bit(lanes)]
                     size += 1
                     lanes &= lanes - 1
-            if weight < min_size:
+            if weight < min_size or not count:
                 size = begin
             else:
                 ends[sets] = size

@@ -13,16 +13,30 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _cached(function: Function, options: dict[str, Any]) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # no cache folder is writable
+        return cast(Function, numba.njit(**options)(function))
+
+
 def kernel(function: Function) -> Function:
     """A function that Python calls."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_COMMON)(function))
-    except RuntimeError:  # no cache folder is writable
-        return cast(Function, numba.njit(**_COMMON)(function))
+    return _cached(function, _COMMON)
+
+
+def brief_kernel(function: Function) -> Function:
+    """A kernel that keeps the GIL, because it ends sooner than another thread could take over."""
+    return _cached(function, _COMMON | {"nogil": False})
+
+
+def step(function: Function) -> Function:
+    """A function that only kernels call."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_COMMON)(function))
 
 
 def helper(function: Function) -> Function:
-    """A function that only kernels call. It allocates nothing, so it counts no references."""
+    """A step that allocates nothing, so it is inlined and counts no references."""
     options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
     return cast(Function, numba.njit(**options, **_COMMON)(function))
 

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import helper, kernel, step
 from .simd import LANES, at_most, count_bits, first_bit, larger, load, splat
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -28,21 +28,21 @@ _KEY_BITS = 11
 
 @helper
 def _spatial_keys(
-    values: np.ndarray, order: np.ndarray, keys: np.ndarray, bits: int, scratch: np.ndarray
+    values: np.ndarray, order: np.ndarray, keys: np.ndarray, bits: int, scratch: Any, table: Any
 ) -> bool:
     """Number cells by halving the widest side `bits` times. False if all rows are equal."""
     width = values.shape[1]
-    low, span, side = scratch[0], scratch[1], scratch[2]
+    low, side, depth, halved = scratch[0], scratch[1], scratch[2], scratch[3]
     for j in range(width):
         least = most = values[order[0], j]
         for row in order:
-            value = values[row, j]
+            value = values[np.uint32(row), j]
             least = value if value < least else least
             most = value if value > most else most
-        low[j], span[j], side[j] = least, most - least, most - least
-    for i in range(len(order)):
-        keys[i] = 0
-    for _ in range(bits):
+        low[j], side[j] = least, most - least
+    for j in range(width):
+        depth[j] = 0
+    for bit in range(bits):
         j = 0
         for other in range(width):
             if side[other] > side[j]:
@@ -50,21 +50,33 @@ def _spatial_keys(
         if side[j] < 1e-290:
             return False
         side[j] *= 0.5
+        depth[j] += 1
+        halved[bits - 1 - bit] = j
+    for i in range(len(order)):
+        keys[i] = 0
+    for j in range(width):
+        if not depth[j]:
+            continue
+        table[0], size = 0, 1  # a cell's number along this column, spread to its bits of the key
+        for bit in range(bits):
+            for cell in range(size if halved[bit] == j else 0):
+                table[size + cell] = table[cell] | 1 << bit
+            size <<= halved[bit] == j
         start, cells = low[j], 0.999999 / side[j]
         for i in range(len(order)):
-            keys[i] = keys[i] * 2 + (np.int32((values[order[i], j] - start) * cells) & 1)
+            keys[i] |= table[np.uint32((values[np.uint32(order[i]), j] - start) * cells)]
     return True
 
 
-@kernel
-def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An order that keeps close rows together, and the positions where leaves start."""
+@step
+def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """An order that keeps close rows together, flags where leaves start in it, and their number."""
     n = len(values)
     order, moved, keys = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
     starts = np.empty(n, np.int32)
     for i in range(n):
         order[i], starts[i] = i, 0
-    scratch = np.empty((3, values.shape[1]), np.float64)
+    scratch = np.empty((4, values.shape[1] + _KEY_BITS), np.float64)
     ends = np.empty((1 << _KEY_BITS) + 2, np.int32)
     pending = np.empty((n // LANES + 2, 2), np.int64)
     pending[0, 0], pending[0, 1], top = 0, n, 1
@@ -74,7 +86,9 @@ def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         bits = 1
         while bits < _KEY_BITS and (4 << bits) < end - begin:
             bits += 1
-        if end - begin <= LANES or not _spatial_keys(values, order[begin:end], keys, bits, scratch):
+        if end - begin <= LANES or not _spatial_keys(
+            values, order[begin:end], keys, bits, scratch, ends
+        ):
             for i in range(begin, end, LANES):
                 starts[i] = 1
             continue
@@ -102,7 +116,10 @@ def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             elif last > first:
                 starts[first] = 1
             cell += run
-    return order, starts
+    leaves = 0
+    for i in range(n):
+        leaves += starts[i]
+    return order, starts, leaves
 
 
 @helper
@@ -128,7 +145,7 @@ def _enclose(tree: Tree, child: int, parent: int, slot: int) -> None:
     links[parent, FILLED] |= 1 << slot
 
 
-@kernel
+@helper
 def _fill(
     tree: Tree, values: np.ndarray, weights: np.ndarray, order: np.ndarray, starts: np.ndarray
 ) -> None:
@@ -152,10 +169,10 @@ def _fill(
     links[len(links) - 1, PARENT] = -1
 
 
+@kernel
 def build(values: np.ndarray, weights: np.ndarray) -> Tree:
     """The tree over one or more rows of finite `values[row, column]`."""
-    order, starts = _partition(values)
-    leaves = int(np.count_nonzero(starts))
+    order, starts, leaves = _partition(values)
     level = inner = -(-leaves // LANES)
     while level > 1:
         level = -(-level // LANES)

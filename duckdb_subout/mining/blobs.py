@@ -88,7 +88,7 @@ def clusters_at(space: Space, blobs: list[Blob], rule: Density) -> list[tuple[Cl
 
     def visit(subspace: Subspace) -> list[tuple[Cluster, float]]:
         matches = []
-        for cluster in clusters_in(space, subspace, rule)[0]:
+        for cluster in clusters_in(space, subspace, rule):
             flags = covered([cluster], len(space.weights))
             own = [blob.flags for blob in blobs if blob.subspace == subspace]
             if any(b[cluster.rows].sum() >= 0.5 * min(b.sum(), len(cluster.rows)) for b in own):
@@ -107,7 +107,7 @@ def _stands_apart(space: Space, blob: Blob) -> bool:
         return False  # rows that share a few zeros are not alike for that
     offsets = points - points[:, blob.flags].mean(axis=1, keepdims=True)
     nearby = np.flatnonzero(np.einsum("ij,ij->j", offsets, offsets) <= (4 * rule.eps) ** 2)
-    clusters = clusters_in(space, blob.subspace, rule, nearby)[0]
+    clusters = clusters_in(space, blob.subspace, rule, nearby)
     return any(_overlap(covered([c], len(blob.flags)), blob.flags) >= 0.7 for c in clusters)
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels import density, tree
+from ..kernels import density, row_sets
+from ..kernels.subspace import cluster_rows
 from . import tasks
 
 Subspace = tuple[int, ...]
@@ -61,49 +63,48 @@ class Space:
 
 def stretch(categorical: np.ndarray, eps: float) -> np.ndarray:
     """Factors that put different categories further than `eps` apart."""
-    return np.where(categorical, 2 * eps + 1, 1.0)
+    return categorical * (2 * eps) + 1
 
 
-def clusters_in(
+class Connected(NamedTuple):
+    """The clusters of one subspace, end to end."""
+
+    members: np.ndarray
+    dense: np.ndarray
+    ends: np.ndarray
+    steps: int
+
+    def clusters(self, subspace: Subspace) -> list[Cluster]:
+        spans = itertools.starmap(slice, itertools.pairwise([0, *self.ends.tolist()]))
+        return [Cluster(subspace, self.members[span], self.dense[span]) for span in spans]
+
+
+def connect(
     space: Space,
     subspace: Subspace,
     rule: Density,
-    rows: np.ndarray | None = None,
-    status: np.ndarray | None = None,
-    allowance: int = UNLIMITED,
-) -> tuple[list[Cluster], int]:
-    """The clusters among `rows`, and the vector steps taken. Past `allowance` they are invalid.
-
-    `status` may say of each row that it is already known to be dense, or known not to be.
-    """
-    rows = space.complete_rows(subspace) if rows is None else rows
-    if len(rows) == 0:
-        return [], 0
-    factors = stretch(space.categorical, rule.eps)
-    values = density.project(space.points, np.array(subspace), factors, rows)
-    index = tree.build(values, space.weights[rows])
-    del values
-    before = np.full(len(rows), density.UNKNOWN, np.uint8) if status is None else status
-    ends, limits = (
-        np.empty(len(rows), np.int64),
-        (float(rule.eps), float(rule.min_pts), float(rule.min_size), allowance),
+    rows: np.ndarray,
+    status: np.ndarray,
+    allowance: int,
+) -> Connected:
+    """The clusters among `rows`, of which `status` is known. Incomplete past `allowance` steps."""
+    eps, min_pts, min_size = map(float, rule)
+    where = np.array(subspace), stretch(space.categorical, eps), rows, status
+    members, dense, ends, steps = tasks.stoppable(
+        lambda stop: cluster_rows(
+            space.points, space.weights, *where, eps, min_pts, min_size, allowance, stop
+        )
     )
+    return Connected(members.copy(), dense.copy(), ends.copy(), steps)  # copies free spare room
 
-    def connect(stop: np.ndarray) -> tuple[np.ndarray, np.ndarray, int, int]:
-        settled, room = before.copy(), 2 * len(rows)
-        while True:
-            members = np.empty(room, np.int32)
-            count, room, steps = density.connected_sets(
-                index, settled, *limits, members, ends, stop
-            )
-            if room <= len(members):
-                return settled, members[:room], count, steps
 
-    settled, members, count, steps = tasks.stoppable(connect)
-    found, dense = rows[members].astype(np.int32), settled[members] == density.DENSE
-    cuts = [0, *ends[:count].tolist()]
-    spans = [slice(*cuts[c : c + 2]) for c in range(count)]
-    return [Cluster(subspace, found[span], dense[span]) for span in spans], steps
+def clusters_in(
+    space: Space, subspace: Subspace, rule: Density, rows: np.ndarray | None = None
+) -> list[Cluster]:
+    """The clusters of a subspace, among `rows` if given."""
+    rows = (space.complete_rows(subspace) if rows is None else rows).astype(np.int32)
+    status = np.full(len(rows), density.UNKNOWN, np.uint8)
+    return connect(space, subspace, rule, rows, status, UNLIMITED).clusters(subspace)
 
 
 def covered(clusters: list[Cluster], n: int) -> np.ndarray:
@@ -114,10 +115,24 @@ def covered(clusters: list[Cluster], n: int) -> np.ndarray:
     return flags
 
 
+def by_row(clusters: list[Cluster], n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row's memberships start; and each as `2 * cluster + dense`, in cluster order."""
+    places = np.zeros(n + 2, np.int64)
+    for cluster in clusters:
+        places[2:][cluster.rows] += 1
+    np.cumsum(places, out=places)
+    codes = np.empty(places[-1], np.int32)
+    for label, cluster in enumerate(clusters):
+        row_sets.deal(
+            cluster.rows.astype(np.int32, copy=False), cluster.dense, label, places[1:], codes
+        )
+    return places[:-1], codes
+
+
 def is_redundant(cluster: Cluster, above: np.ndarray, weights: np.ndarray, share: float) -> bool:
     """Whether the rows flagged in `above`, clustered in supersets, make `share` of the cluster."""
-    own = weights[cluster.rows]
-    shared = own[above[cluster.rows]].sum()
+    own = weights.take(cluster.rows)
+    shared = (own * above.take(cluster.rows)).sum()
     return bool(shared > 0 and shared >= share * own.sum())
 
 

@@ -22,14 +22,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import SuboutError
+from ..kernels import row_sets
 from . import tasks
-from .clusters import Cluster, Density, Settings, Space, clusters_in, is_redundant, stretch
+from .clusters import Cluster, Connected, Density, Settings, Space, connect, is_redundant, stretch
 
 # Work is counted in vector steps over one column, of which a core does about 500 million a second.
 BUDGET = 200_000_000_000
 MAX_MEMBERSHIPS = 200_000_000
 _SUBSPACE_WORK, _ROW_WORK = 50_000, 30
-_TASK_WORK = 4_000_000
+_TASK_WORK = 1_500_000
 _KEPT_PER_ROW = 32  # memberships held for the next level; past that they are found again
 
 
@@ -40,12 +41,14 @@ class Visit(NamedTuple):
     rows: int
     may_be_dense: int
     surely_dense: int = 0
+    connected: int = 0  # some of those, known to be in one cluster
 
 
 class Outcome(NamedTuple):
     clustered: int
     dense: int
-    clusters: list[Cluster] | None
+    largest: int  # the dense rows of the largest cluster
+    clusters: Connected | None
     work: int
 
 
@@ -64,23 +67,31 @@ def _members(columns: int) -> Iterator[int]:
         columns &= columns - 1
 
 
+def _joined(a: int, b: int) -> int:
+    """Two connected sets of dense rows are one if they share a row. Else keep the larger."""
+    return a | b if a & b else max(a, b, key=int.bit_count)
+
+
 def _least_work(rows: int, width: int) -> int:
     return _SUBSPACE_WORK + rows * (_ROW_WORK + 4 * width)
 
 
-def _search(space: Space, job: tuple[Density, int, bool, list[Visit]]) -> list[Outcome]:
-    rule, allowance, keep, visits = job
-    n, outcomes = len(space.weights), []
+def _search(space: Space, job: tuple[Density, int, list[Visit]]) -> list[Outcome]:
+    rule, allowance, visits = job
+    words, outcomes = -(-len(space.weights) // 64), []
     for visit in visits:
         subspace = tuple(_members(visit.columns))
-        rows = np.flatnonzero(_flags(visit.rows, n).view(bool))
-        status = (_flags(visit.may_be_dense, n) + _flags(visit.surely_dense, n))[rows]
-        found, steps = clusters_in(space, subspace, rule, rows, status, allowance // len(subspace))
-        marks = np.zeros(n, np.uint8)
-        for cluster in found:
-            marks[cluster.rows] = cluster.dense.view(np.uint8) + 1
-        work = _least_work(len(rows), len(subspace)) + steps * len(subspace)
-        outcomes.append(Outcome(_bits(marks), _bits(marks > 1), found if keep else None, work))
+        packed = bytearray().join([bits.to_bytes(8 * words, "little") for bits in visit[1:]])
+        rows, status = row_sets.unpack(np.frombuffer(packed, np.int64).reshape(4, words))
+        found = connect(space, subspace, rule, rows, status, allowance // len(subspace))
+        work = _least_work(len(rows), len(subspace)) + found.steps * len(subspace)
+        if len(found.ends) == 0:
+            outcomes.append(Outcome(0, 0, 0, found, work))
+            continue
+        sets = np.zeros((3, words), np.int64)
+        row_sets.pack(found.members, found.dense, found.ends, sets)
+        clustered, dense, largest = (int.from_bytes(own.data, "little") for own in sets)
+        outcomes.append(Outcome(clustered, dense, largest, found, work))
     return outcomes
 
 
@@ -112,7 +123,7 @@ class _Search:
         subspaces = itertools.combinations([1 << j for j in range(self.width)], width)
         return [self.complete(sum(columns)) for columns in subspaces]
 
-    def run(self, visits: list[Visit], keep: bool) -> Iterator[tuple[int, Outcome]]:
+    def run(self, visits: list[Visit]) -> Iterator[tuple[int, Outcome]]:
         """Search in rounds, so that a level far over budget is refused after its first."""
         if not visits:
             return
@@ -123,10 +134,11 @@ class _Search:
         least = sum(costs)
         self.afford(least, why)
         batches, done = tasks.batches(visits, costs, _TASK_WORK), 0
-        for begin in range(0, len(batches), 64):
-            part = batches[begin : begin + 64]
+        size = max(16, min(128, 20_000_000 // self.n))
+        for begin in range(0, len(batches), size):
+            part = batches[begin : begin + size]
             allowance = (BUDGET - self.work) // min(len(batches) - begin, 16)
-            jobs = [(self.rule, allowance, keep, batch) for batch in part]
+            jobs = [(self.rule, allowance, batch) for batch in part]
             outcomes = itertools.chain.from_iterable(tasks.spread(_search, self.space, jobs))
             for visit, outcome in zip(itertools.chain.from_iterable(part), outcomes, strict=True):
                 self.work += outcome.work
@@ -134,10 +146,10 @@ class _Search:
                 self.afford(math.inf if outcome.work > allowance else least, why)
                 yield visit.columns, outcome
 
-    def report(self, outcome: Outcome, above: int) -> None:
+    def report(self, columns: int, outcome: Outcome, above: int) -> None:
         """Keep the clusters that are not redundant, given the rows clustered in supersets."""
         assert outcome.clusters is not None
-        kept = outcome.clusters
+        kept = outcome.clusters.clusters(tuple(_members(columns)))
         if above and not self.settings.keep_redundant:
             flags, share = _flags(above, self.n).view(bool), self.settings.redundancy
             kept = [c for c in kept if not is_redundant(c, flags, self.space.weights, share)]
@@ -184,7 +196,7 @@ class _Search:
                 rows = best.clustered & self.present[j]
                 if not columns >> j & 1:
                     wider.append(Visit(columns | 1 << j, rows, best.dense & rows))
-            columns, best = max(self.run(wider, False), key=lambda p: p[1].clustered.bit_count())
+            columns, best = max(self.run(wider), key=lambda p: p[1].clustered.bit_count())
             if not best.clustered:
                 return
             dims = columns.bit_count()
@@ -192,12 +204,20 @@ class _Search:
             why = f"a cluster spans {dims} columns or more"
             self.afford(count * _least_work(best.clustered.bit_count(), width), why)
 
+    def keep_level(self, visits: list[Visit]) -> dict[int, Outcome]:
+        """The subspaces with clusters. Members are kept only while that stays linear in rows."""
+        level, room = {}, _KEPT_PER_ROW * self.n + 4_000_000
+        for columns, outcome in self.run(visits):
+            if outcome.clusters is not None and outcome.clustered:
+                room -= len(outcome.clusters.members)
+                level[columns] = outcome if room > 0 else outcome._replace(clusters=None)
+        return level
+
     def upwards(self) -> None:
         visits, looked = self.level(min(2, self.settings.min_dims)), False
         below: dict[int, Outcome] = {}
         for width in range(min(2, self.settings.min_dims), self.max_dims + 2):
-            keep = sum(visit.rows.bit_count() for visit in visits) <= _KEPT_PER_ROW * self.n + 4e6
-            level = {c: outcome for c, outcome in self.run(visits, keep) if outcome.clustered}
+            level = self.keep_level(visits)
             above: dict[int, int] = defaultdict(int)
             for columns, outcome in level.items():
                 for j in _members(columns):
@@ -209,9 +229,9 @@ class _Search:
                 if outcome.clusters is None:
                     again.append(Visit(columns, outcome.clustered, outcome.dense, outcome.dense))
                 else:
-                    self.report(outcome, above[columns])
-            for columns, outcome in self.run(again, True):
-                self.report(outcome, above[columns])
+                    self.report(columns, outcome, above[columns])
+            for columns, outcome in self.run(again):
+                self.report(columns, outcome, above[columns])
             if len(level) > 5 * self.width and not looked:
                 self.look_ahead(level)
                 looked = True
@@ -223,18 +243,22 @@ class _Search:
         for width in range(self.max_dims, self.settings.min_dims - 1, -1):
             covered: dict[int, int] = defaultdict(int)
             dense: dict[int, int] = defaultdict(int)
+            connected: dict[int, int] = defaultdict(int)
             open_supersets: dict[int, int] = defaultdict(int)
-            for columns, outcome in self.run(visits, True):
+            for columns, outcome in self.run(visits):
                 if self.may_report(outcome.clustered, above.get(columns, 0)):
-                    self.report(outcome, above.get(columns, 0))
+                    self.report(columns, outcome, above.get(columns, 0))
                 if outcome.clustered != everyone and width > self.settings.min_dims:
                     for subset in (columns ^ 1 << j for j in _members(columns)):
                         covered[subset] |= outcome.clustered
                         dense[subset] |= outcome.dense
+                        connected[subset] = _joined(connected[subset], outcome.largest)
                         open_supersets[subset] += 1
             above = covered
             visits = [
-                self.complete(columns)._replace(surely_dense=dense[columns])
+                self.complete(columns)._replace(
+                    surely_dense=dense[columns], connected=connected[columns]
+                )
                 for columns, count in open_supersets.items()
                 if count == self.width - width + 1 and covered[columns] != everyone
             ]
@@ -243,7 +267,7 @@ class _Search:
         """Whether most of a few rows are dense in all columns at once."""
         weights = self.space.weights
         probes = np.searchsorted(weights.cumsum(), (np.arange(9) + 0.5) * weights.sum() / 9)
-        step = max(1, self.n // 20_000)
+        step = max(1, self.n // 5_000)
         factors = stretch(self.space.categorical, self.rule.eps)[:, None]
         others, dense = self.space.points[:, ::step] * factors, 0
         for row in probes:

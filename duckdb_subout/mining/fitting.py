@@ -135,7 +135,7 @@ def _exact(space: Space, rule: Density, settings: Settings) -> list[Cluster]:
 def _expanded(cluster: Cluster, order: np.ndarray, starts: np.ndarray | None) -> Cluster:
     """From the rows that the search saw to the rows that they stand for."""
     if starts is None or len(starts) > len(order):
-        return cluster._replace(rows=order[cluster.rows])
+        return cluster._replace(rows=order.take(cluster.rows))
     counts = starts[cluster.rows + 1] - starts[cluster.rows]
     places = np.arange(counts.sum()) + np.repeat(starts[cluster.rows + 1] - counts.cumsum(), counts)
     return Cluster(cluster.subspace, order[places], np.repeat(cluster.dense, counts))
@@ -218,8 +218,11 @@ def fit(
         points = scaling.apply(values.take(order[starts[:-1]], axis=1), terms)
         space = Space(points, np.diff(starts).astype(float), categorical)
         found = _exact(space, rule, settings)
-    found = sorted(found, key=lambda c: (-space.weights[c.rows].sum(), c.subspace, c.rows.min()))
-    regions = [Region.of(cluster, space, rule.eps) for cluster in found]
+    found = sorted(
+        found, key=lambda c: (-space.weights.take(c.rows).sum(), c.subspace, c.rows.min())
+    )
+    few = len(found) > 1000 or len(order) <= SAMPLE_ROWS  # too little each to be worth threads
+    regions = tasks.each(lambda cluster: Region.of(cluster, space, rule.eps), found, alone=few)
     model = replace(model, rows_sampled=len(order), rule=rule, regions=regions)
     if len(order) < n:
         return Fit(model, None, rows, counted, space.points)

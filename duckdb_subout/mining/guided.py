@@ -25,7 +25,7 @@ def search(
     if not groups:
         subspace, structured = shared_subspace.subspace_of(usual, scores, settings)
         rule = shared_subspace.rule_for(space, subspace, structured, settings)
-        return clusters_in(space, subspace, rule)[0], rule
+        return clusters_in(space, subspace, rule), rule
     chosen = blobs.rule_for(space, groups)
     rule = Density(
         settings.eps or float(f"{chosen.eps:.3g}"),

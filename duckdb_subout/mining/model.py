@@ -22,6 +22,7 @@ NO_CLUSTER, TOO_FEW_VALUES, TOO_FEW_ROWS = -1, -2, -3
 EXPLAINED_SHARE = 0.05  # of the highest scores get a reason, as all outliers do
 RARE = 0.01  # a value is rare if a smaller share of the rows have a similar one
 _HIGH_SCORE = 2.0
+_MAX_CONTEXT = 32  # columns tried
 
 
 class Verdicts(NamedTuple):
@@ -52,22 +53,46 @@ class Ranker:
 
     @cached_property
     def memo(self) -> np.ndarray:
-        return np.zeros(64 if self.reference_rows < 500 else 8192, np.int64)
+        return np.zeros(
+            64 if self.reference_rows < 500 else 1024 if self.reference_rows < 2000 else 32768,
+            np.int64,
+        )
 
     def count_similar(self, points: np.ndarray, named: np.ndarray) -> np.ndarray:
         """See `kernels.evidence.count_similar`."""
         points = np.ascontiguousarray(points, np.float32)
         return count_similar(self.reference, self.reference_rows, points, named, self.memo)
 
-    def narrow(self, points: np.ndarray, scores: np.ndarray, named: np.ndarray) -> None:
-        """Where a high score comes from values that are rare on their own, name only those."""
-        rows = np.flatnonzero((scores >= _HIGH_SCORE) & (named[:, 1] >= 0))
-        if len(rows) and RARE * self.reference_rows > 1:
-            own = named[rows]
-            rare = self.count_similar(points[:, rows], own)[:, 2:] < RARE * self.reference_rows
-            order = np.argsort(~rare, axis=1, kind="stable")
-            narrowed = np.take_along_axis(np.where(rare, own, -1), order, axis=1)
-            named[rows] = np.where(rare[:, :1], narrowed, own)
+    def refine(self, points: np.ndarray, scores: np.ndarray, named: np.ndarray) -> None:
+        """Make the columns named for high scores ones in which the row really has few neighbours.
+
+        Values that are rare on their own need no other column. Common ones need their context.
+        """
+        rows = np.flatnonzero(scores >= _HIGH_SCORE)
+        if not len(rows) or RARE * self.reference_rows <= 1:
+            return
+        own, points = named[rows], points[:, rows]
+        counts = self.count_similar(points, own)
+        rare = counts[:, 2:] < RARE * self.reference_rows
+        narrowed = np.take_along_axis(np.where(rare, own, -1), np.argsort(~rare, 1, "stable"), 1)
+        named[rows] = np.where(rare[:, :1], narrowed, own)
+        weak = ~rare[:, 0] & (5 * counts[:, 0] > counts[:, 1]) & (own[:, 2] < 0)
+        if weak.any():
+            named[rows[weak]] = self._with_context(points[:, weak], own[weak], counts[weak])
+
+    def _with_context(
+        self, points: np.ndarray, named: np.ndarray, counts: np.ndarray
+    ) -> np.ndarray:
+        """Add the one column that most thins out each row's neighbours, against a typical row's."""
+        best, ratio = named.copy(), 0.5 * (counts[:, 0] + 1) / (counts[:, 1] + 1)
+        free = np.arange(len(named)), (named >= 0).sum(axis=1)
+        for j in range(min(len(points), _MAX_CONTEXT)):
+            wider = named.copy()
+            wider[free] = j
+            similar, typical = self.count_similar(points, wider).T[:2] + 1
+            better = (similar < ratio * typical) & (points[j] == points[j])
+            best[better], ratio[better] = wider[better], (similar / typical)[better]
+        return best
 
     def is_sound(self, width: int) -> bool:
         columns, rows = self.reference.shape
@@ -125,7 +150,7 @@ class Model:
             if self.ranker is not None:
                 points = points if shared else rescale(values, self.automatic, *span)
                 scores = self.ranker.views.score(points, named=own.named).scores
-                self.ranker.narrow(points, scores, own.named)
+                self.ranker.refine(points, scores, own.named)
                 steering = self.ranker.steering
                 own.unsteered[:] = scores
                 own.score[:] = scores if steering is None else steering.steer(points, scores)

@@ -16,7 +16,7 @@ import numpy as np
 from ..kernels import views
 from . import tasks
 from .clusters import Subspace
-from .dependence import MIN_ROWS, dependent_subspaces
+from .dependence import MIN_ROWS, chance_level, dependent_subspaces
 from .sampling import shuffle
 
 _BROAD_MIXTURES, _BROAD_SIZE = 40, 12
@@ -105,14 +105,18 @@ class Views:
         return centres / np.where(np.diff(self.starts) > 0, views.CATEGORY_GAP, 1.0)[:, None]
 
 
-def rarities(points: np.ndarray, categorical: np.ndarray) -> list[np.ndarray]:
-    """For each category, then for an unseen one: the squared distance to any other."""
+def rarities(points: np.ndarray, categorical: np.ndarray, related: np.ndarray) -> list[np.ndarray]:
+    """For each category, then for an unseen one: the squared distance to any other.
+
+    A column that is not `related` to another says nothing of a row, unless its value is rare.
+    """
     found = [np.empty(0, np.float32)] * len(points)
     for j in np.flatnonzero(categorical):
         counts = np.append(np.bincount(points[j, points[j] >= 0].astype(np.int64)), 0)
         surprise = np.log((counts.sum() + 1) / (counts + 0.5))
         entropy = (surprise * counts).sum() / max(counts.sum(), 1)
-        found[j] = (_MISMATCH * (1 + surprise) / (1 + entropy)).astype(np.float32)
+        excess = 1 + surprise if related[j] else np.maximum(1.2 * (surprise - entropy - 1), 0.01)
+        found[j] = (_MISMATCH * excess / (1 + entropy)).astype(np.float32)
     return found
 
 
@@ -158,7 +162,8 @@ def _broad(points: np.ndarray, categorical: np.ndarray, rarity: list[np.ndarray]
 def fit(points: np.ndarray, categorical: np.ndarray, dependence: np.ndarray) -> Views:
     """Views of a sample in the automatic scale, given the dependence of its columns."""
     width, n = points.shape
-    rarity = rarities(points, categorical)
+    related = (dependence.max(axis=1) >= chance_level(width) - 1) | (n < MIN_ROWS)
+    rarity = rarities(points, categorical, related)
 
     def joint(subspace: Subspace) -> View:
         columns, size = list(subspace), min(_JOINT_SIZE, n // 200 * 4 + 4)

@@ -23,7 +23,8 @@ class Region:
     @staticmethod
     def of(cluster: Cluster, space: Space, eps: float) -> Region:
         columns = np.array(cluster.subspace)
-        cores = space.points[columns, cluster.rows[cluster.dense, None]]
+        rows = cluster.rows[cluster.dense]
+        cores = np.array([space.points[j].take(rows) for j in cluster.subspace]).T
         return Region(columns, cores, space.categorical, eps)
 
     @cached_property
@@ -64,4 +65,4 @@ def with_incomplete(cluster: Cluster, space: Space, eps: float, min_dims: int) -
     if len(rows):
         rows = rows[Region.of(cluster, space, eps).holds(space.points[:, rows], min_dims)]
     dense = np.append(cluster.dense, np.zeros(len(rows), bool))
-    return Cluster(cluster.subspace, np.append(cluster.rows, rows), dense)
+    return Cluster(cluster.subspace, np.append(cluster.rows, rows.astype(np.int32)), dense)

@@ -62,7 +62,9 @@ def _reaches(space: Space, subspace: Subspace, rows: np.ndarray, min_pts: int) -
     """In rising order, the smallest `eps` at which each of a few rows would be dense."""
     points, categorical = space.points[list(subspace)][:, rows], space.categorical[list(subspace)]
     points = points - points[:, :1]
-    unit = float(np.sort(np.abs(points[~categorical]).max(axis=0, initial=0))[len(rows) // 2]) or 1.0
+    unit = (
+        float(np.sort(np.abs(points[~categorical]).max(axis=0, initial=0))[len(rows) // 2]) or 1.0
+    )
     block = padded(np.where(categorical[:, None], points * 1e6, points / unit).clip(-1e15, 1e15))
     probes, k = block[:, : min(len(rows), _PROBES)], min(min_pts, len(rows)) - 1
 
@@ -101,7 +103,7 @@ def rule_for(space: Space, subspace: Subspace, structured: bool, settings: Setti
 
     def readable(rule: Density) -> tuple[Density, list[Cluster]]:
         """With `min_size` raised to leave few clusters; none, if those cover too few rows."""
-        clusters = clusters_in(space, subspace, rule, rows)[0]
+        clusters = clusters_in(space, subspace, rule, rows)
         if len(clusters) > _MAX_CLUSTERS and not settings.min_size:
             size = sorted(len(cluster.rows) for cluster in clusters)[-_MAX_CLUSTERS - 1] + 1
             rule, clusters = (

@@ -129,7 +129,9 @@ def each(
         pool.shutdown(cancel_futures=True)
 
 
-def spread(task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item], alone: bool = False) -> list[Result]:
+def spread(
+    task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item], alone: bool = False
+) -> list[Result]:
     """`task(shared, item)` for each item, on other workers if there are any. All must pickle."""
     remote = _control.get().workers
     if remote is not None and len(items) > 1 and not _nested.get():
