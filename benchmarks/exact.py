@@ -25,6 +25,8 @@ import generators
 import numpy as np
 
 CAP = 8.0  # seconds for one peer on one case; 6 cases and 3 peers stay under 4 minutes
+# Debian's elki-cli adds plotting libraries that do not load on Java 17; the core needs none.
+ELKI = "java -cp /usr/share/java/elki.jar de.lmu.ifi.dbs.elki.application.KDDCLIApplication"
 START_UP = 3.0  # for ELKI to start and read its input, on top of the cap
 
 
@@ -155,7 +157,7 @@ def beside(peer: float, own: float) -> str:
 
 def main() -> None:
     parser = common.parser(__doc__, "classes/ and planted/")
-    parser.add_argument("--elki", default="elki-cli", help="command that starts ELKI's CLI")
+    parser.add_argument("--elki", default=ELKI, help="command that starts ELKI's CLI")
     given = parser.parse_args()
     lines, ratios = [], []
     for case in cases(given.data, given.quick):

@@ -5,9 +5,9 @@ CREATE OR REPLACE VIEW history AS FROM payments WHERE day < DATE '2026-03-28';
 CREATE OR REPLACE VIEW tonight AS FROM payments WHERE day >= DATE '2026-03-28';
 
 -- 1. Peer groups: the clusters of what the bank knows about its customers.
-SELECT cluster_id, size, description
-FROM subout.clusters('customers', 'customer_id')
-ORDER BY cluster_id;
+SELECT peer_cluster_id, peer_size, peer_group
+FROM subout.summary('history', 'payment_id', meta := 'customers', meta_id := 'customer_id')
+ORDER BY peer_cluster_id;
 
 -- 2. Alerts: each payment is compared with the payments of its customer's peers.
 CREATE OR REPLACE TABLE alerts AS

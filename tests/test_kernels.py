@@ -141,7 +141,7 @@ def test_view_costs_and_scores(seed, n):
         parts = ranking.components(drawn, kinds[own], rng.uniform(0.5, 2, len(own)))
         parts[..., -1] = rng.random((mixtures, size))
         members.append((subspace, parts))
-    fitted = ranking.Views.of(members, *ranking.flattened(ranking.rarities(sample, kinds)))
+    fitted = ranking.Views.of(members, *ranking.flattened(ranking.rarities(sample, kinds, kinds)))
     fitted.calibration[:] = rng.uniform(0.5, 2, (3, 2))
     expected = naive_distances(fitted, points)
     assert fitted.distances(points) == pytest.approx(expected, rel=1e-4)
@@ -153,7 +153,7 @@ def test_mixtures_settle_on_the_groups():
     points = np.random.default_rng(0).normal(0, 0.01, (2, 400)) + np.arange(400) % 4 / 4
     kinds = np.zeros(2, bool)
     parts = ranking.components(points[:, None, :4] + 0.03, kinds, 1.0)
-    table = ranking.flattened(ranking.rarities(points, kinds))
+    table = ranking.flattened(ranking.rarities(points, kinds, kinds))
     views.fit_mixtures(points, *table, parts.reshape(1, -1), 4)
     means = [points[:, group::4].mean(axis=1) for group in range(4)]
     assert parts[0, :, :2] == pytest.approx(np.array(means), abs=0.003)

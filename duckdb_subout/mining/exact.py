@@ -25,11 +25,14 @@ from ..errors import SuboutError
 from ..kernels import row_sets
 from . import tasks
 from .clusters import Cluster, Connected, Density, Settings, Space, connect, is_redundant, stretch
+from .sampling import shuffle
 
 # Work is counted in vector steps over one column, of which a core does about 500 million a second.
 BUDGET = 200_000_000_000
 MAX_MEMBERSHIPS = 200_000_000
+MAX_LEVEL_BITS = 8_000_000_000  # rows times subspaces in one level; each takes about five bits
 _SUBSPACE_WORK, _ROW_WORK = 50_000, 30
+_PILOT = 16
 _TASK_WORK = 1_500_000
 _KEPT_PER_ROW = 32  # memberships held for the next level; past that they are found again
 
@@ -111,6 +114,10 @@ class _Search:
                 " eps, raise min_pts or min_size, set max_dims, or name fewer features"
             )
 
+    def afford_level(self, count: int, work: float, width: int) -> None:
+        if count * self.n > MAX_LEVEL_BITS or self.work + work > BUDGET:
+            self.afford(math.inf, f"{count:,} subspaces of {width} columns, or more")
+
     def complete(self, columns: int) -> Visit:
         rows = -1
         for j in _members(columns):
@@ -119,7 +126,7 @@ class _Search:
 
     def level(self, width: int) -> list[Visit]:
         count = math.comb(self.width, width)
-        self.afford(count * _least_work(self.n, width), f"{count:,} subspaces of {width} columns")
+        self.afford_level(count, count * _least_work(self.n, width), width)
         subspaces = itertools.combinations([1 << j for j in range(self.width)], width)
         return [self.complete(sum(columns)) for columns in subspaces]
 
@@ -183,7 +190,7 @@ class _Search:
                 else:
                     visits.append(Visit(columns, rows, dense))
                     least += _least_work(rows.bit_count(), len(stem_bits) + 2)
-                    self.afford(least, f"too many subspaces of {len(stem_bits) + 2} columns")
+                    self.afford_level(len(visits), least, len(stem_bits) + 2)
         return visits
 
     def look_ahead(self, level: dict[int, Outcome]) -> None:
@@ -207,7 +214,15 @@ class _Search:
     def keep_level(self, visits: list[Visit]) -> dict[int, Outcome]:
         """The subspaces with clusters. Members are kept only while that stays linear in rows."""
         level, room = {}, _KEPT_PER_ROW * self.n + 4_000_000
-        for columns, outcome in self.run(visits):
+        width, dense = visits[0].columns.bit_count() if visits else 0, 0
+        whole = len(visits) == math.comb(self.width, width) and width < self.max_dims
+        visits = [visits[k] for k in shuffle(len(visits))] if whole else visits
+        for done, (columns, outcome) in enumerate(self.run(visits), 1):
+            dense += outcome.dense.bit_count()
+            if whole and done == _PILOT and dense >= 0.95 * _PILOT * self.n:
+                # Nearly everything is dense here, so all of the next level is sure to follow.
+                count = math.comb(self.width, width + 1)
+                self.afford_level(count, count * _least_work(self.n // 2, width + 1), width + 1)
             if outcome.clusters is not None and outcome.clustered:
                 room -= len(outcome.clusters.members)
                 level[columns] = outcome if room > 0 else outcome._replace(clusters=None)
