@@ -37,10 +37,10 @@ def _count_near(
 ) -> Any:
     """Add to each point of `leaf` the weight of its neighbours among some lanes of `other`."""
     width, at = np.uintp(points.shape[1] - 1), np.uintp(other)
-    while lanes:  # three at a time; spare places repeat the first and count for nothing
+    while lanes:  # three at a time; spare places count for nothing
         p, rest = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
-        q, has_q, rest = np.uintp(first_bit(rest or lanes)), rest != 0, rest & (rest - 1)
-        r, has_r, lanes = np.uintp(first_bit(rest or lanes)), rest != 0, rest & (rest - 1)
+        q, has_q, rest = np.uintp(first_bit(rest | 1 << 15)), rest != 0, rest & (rest - 1)
+        r, has_r, lanes = np.uintp(first_bit(rest | 1 << 15)), rest != 0, rest & (rest - 1)
         a = b = c = splat(0.0)
         for j in range(width):
             own = load(points, (leaf, j, 0))
@@ -94,6 +94,8 @@ def _dense_lanes(
         top -= 1
         node = stack[top]
         near, steps = at_most(gaps(tree, node, box), limit) & links[node, FILLED], steps + 2
+        if not near:
+            continue
         if node < leaves:
             counts = _count_near(points, leaf, node, near, limit, counts)
             steps += count_bits(near)
@@ -153,7 +155,9 @@ def _expand(
         while top:
             top -= 1
             node, hits = stack[top], 0
-            near = at_most(gaps(tree, node, box), limit) & unseen[node]
+            near = unseen[node]
+            if node >= len(points) or near & (near - 1):  # one point is as quickly tested directly
+                near &= at_most(gaps(tree, node, box), limit)
             steps += 1
             while near:
                 lane = first_bit(near)

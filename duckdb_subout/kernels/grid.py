@@ -38,7 +38,7 @@ def thin_out(
     cells within `eps` of its own, so with too few there it is SPARSE.
     """
     n, width = values.shape
-    if n < _MIN_ROWS:
+    if n < _MIN_ROWS or width > 2 * _AXES:  # three columns say little of many
         return n
     low, span = np.empty(width, np.float64), np.empty(width, np.float64)
     for j in range(width):

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from .jit import helper, kernel, step
-from .simd import LANES, at_most, count_bits, first_bit, larger, load, splat
+from .simd import LANES, at_most, count_bits, first_bit, larger, load, smaller, splat
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 FIRST, PARENT, FILLED = 0, 1, 2
@@ -191,12 +191,11 @@ def build(values: np.ndarray, weights: np.ndarray) -> Tree:
 def gaps(tree: Tree, node: int, box: np.ndarray) -> Any:
     """Squared distances from `box[0 or 1, column]` to the node's points or children."""
     points, boxes, _, _ = tree
-    width = box.shape[1]
-    total = splat(0.0)
+    width, total = np.uintp(box.shape[1]), splat(0.0)
     if node < len(points):
-        for j in range(width):
+        for j in range(width):  # a point's gap is its distance to the nearest value in the box
             value = load(points, (node, j, 0))
-            gap = larger(larger(value - box[1, j], splat(box[0, j]) - value), 0.0)
+            gap = value - smaller(larger(value, box[0, j]), box[1, j])
             total = total + gap * gap
         return total
     for j in range(width):

@@ -140,7 +140,9 @@ class _Search:
         costs = [_least_work(visit.rows.bit_count(), width) for visit in visits]
         least = sum(costs)
         self.afford(least, why)
-        batches, done = tasks.batches(visits, costs, _TASK_WORK), 0
+        # Counting takes longer the further it has to count; small batches keep all threads busy.
+        batch_work = min(_TASK_WORK / (1 + self.rule.min_pts / 100), least / 8)
+        batches, done = tasks.batches(visits, costs, batch_work), 0
         size = max(16, min(128, 20_000_000 // self.n))
         for begin in range(0, len(batches), size):
             part = batches[begin : begin + size]
@@ -247,7 +249,7 @@ class _Search:
                     self.report(columns, outcome, above[columns])
             for columns, outcome in self.run(again):
                 self.report(columns, outcome, above[columns])
-            if len(level) > 5 * self.width and not looked:
+            if len(level) > 5 * self.width and self.max_dims > 16 and not looked:
                 self.look_ahead(level)
                 looked = True
             below, visits = level, self.supersets(level) if width < self.max_dims else []
