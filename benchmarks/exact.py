@@ -103,7 +103,9 @@ def dbscan_package(path: str, eps: float, min_pts: int) -> tuple[float, int]:
 
 def elki(case: Case, command: str, folder: str) -> float:
     """The seconds that ELKI logs, without an index; infinite past the cap, and NaN if it fails."""
-    np.savetxt(path := f"{folder}/values.txt", case.values)
+    np.savetxt(
+        path := f"{folder}/values.txt", case.values, "%.12f"
+    )  # ELKI reads longer ones as labels
     options = (
         f"-algorithm clustering.subspace.SUBCLU -subclu.epsilon {case.eps}"
         f" -subclu.minpts {case.min_pts} -time -evaluator NoAutomaticEvaluation"

@@ -16,7 +16,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,14 +45,16 @@ class Visit(NamedTuple):
     may_be_dense: int
     surely_dense: int = 0
     connected: int = 0  # some of those, known to be in one cluster
+    above: int | None = None  # the rows clustered in supersets, if those have been searched
 
 
 class Outcome(NamedTuple):
     clustered: int
     dense: int
     largest: int  # the dense rows of the largest cluster
-    clusters: Connected | None
+    clusters: Connected | None  # None once reported, or if there was no room to keep them
     work: int
+    reported: Sequence[Cluster] = ()
 
 
 def _bits(flags: np.ndarray) -> int:
@@ -72,19 +74,30 @@ def _members(columns: int) -> Iterator[int]:
 
 def _joined(a: int, b: int) -> int:
     """Two connected sets of dense rows are one if they share a row. Else keep the larger."""
-    return a | b if a & b else max(a, b, key=int.bit_count)
+    return a | b if a & b else max(a, b, key=int.bit_count) if a else b
 
 
 def _least_work(rows: int, width: int) -> int:
     return _SUBSPACE_WORK + rows * (_ROW_WORK + 4 * width)
 
 
-def _search(space: Space, job: tuple[Density, int, list[Visit]]) -> list[Outcome]:
-    rule, allowance, visits = job
+def _to_report(
+    space: Space, columns: int, found: Connected, above: int, share: float
+) -> list[Cluster]:
+    """The clusters that are not redundant, given the rows clustered in supersets."""
+    clusters = found.clusters(tuple(_members(columns)))
+    if not above:
+        return clusters
+    flags = _flags(above, len(space.weights)).view(bool)
+    return [c for c in clusters if not is_redundant(c, flags, space.weights, share)]
+
+
+def _search(space: Space, job: tuple[Density, float, int, list[Visit]]) -> list[Outcome]:
+    rule, share, allowance, visits = job
     words, outcomes = -(-len(space.weights) // 64), []
     for visit in visits:
         subspace = tuple(_members(visit.columns))
-        packed = bytearray().join([bits.to_bytes(8 * words, "little") for bits in visit[1:]])
+        packed = bytearray().join([bits.to_bytes(8 * words, "little") for bits in visit[1:5]])
         rows, status = row_sets.unpack(np.frombuffer(packed, np.int64).reshape(4, words))
         found = connect(space, subspace, rule, rows, status, allowance // len(subspace))
         work = _least_work(len(rows), len(subspace)) + found.steps * len(subspace)
@@ -94,7 +107,11 @@ def _search(space: Space, job: tuple[Density, int, list[Visit]]) -> list[Outcome
         sets = np.zeros((3, words), np.int64)
         row_sets.pack(found.members, found.dense, found.ends, sets)
         clustered, dense, largest = (int.from_bytes(own.data, "little") for own in sets)
-        outcomes.append(Outcome(clustered, dense, largest, found, work))
+        if visit.above is None:
+            outcomes.append(Outcome(clustered, dense, largest, found, work))
+        else:
+            kept = _to_report(space, visit.columns, found, visit.above, share)
+            outcomes.append(Outcome(clustered, dense, largest, None, work, kept))
     return outcomes
 
 
@@ -147,7 +164,7 @@ class _Search:
         for begin in range(0, len(batches), size):
             part = batches[begin : begin + size]
             allowance = (BUDGET - self.work) // min(len(batches) - begin, 16)
-            jobs = [(self.rule, allowance, batch) for batch in part]
+            jobs = [(self.rule, self.settings.redundancy, allowance, batch) for batch in part]
             outcomes = itertools.chain.from_iterable(tasks.spread(_search, self.space, jobs))
             for visit, outcome in zip(itertools.chain.from_iterable(part), outcomes, strict=True):
                 self.work += outcome.work
@@ -155,20 +172,11 @@ class _Search:
                 self.afford(math.inf if outcome.work > allowance else least, why)
                 yield visit.columns, outcome
 
-    def report(self, columns: int, outcome: Outcome, above: int) -> None:
-        """Keep the clusters that are not redundant, given the rows clustered in supersets."""
-        assert outcome.clusters is not None
-        kept = outcome.clusters.clusters(tuple(_members(columns)))
-        if above and not self.settings.keep_redundant:
-            flags, share = _flags(above, self.n).view(bool), self.settings.redundancy
-            kept = [c for c in kept if not is_redundant(c, flags, self.space.weights, share)]
+    def report(self, kept: Sequence[Cluster]) -> None:
         self.found += kept
         self.memberships += sum(len(cluster.rows) for cluster in kept)
         if self.memberships > MAX_MEMBERSHIPS:
             self.afford(math.inf, f"over {MAX_MEMBERSHIPS:,} memberships")
-
-    def may_report(self, clustered: int, above: int) -> bool:
-        return bool(clustered & ~above or (clustered and self.settings.keep_redundant))
 
     def supersets(self, level: dict[int, Outcome]) -> list[Visit]:
         """The subspaces one wider whose subsets all hold clusters, and share a dense row."""
@@ -230,51 +238,55 @@ class _Search:
                 level[columns] = outcome if room > 0 else outcome._replace(clusters=None)
         return level
 
+    def report_level(self, level: dict[int, Outcome], above: dict[int, int]) -> None:
+        again, share = [], self.settings.redundancy
+        for columns, (clustered, dense, _, clusters, *_) in level.items():
+            if not clustered & ~above[columns]:
+                continue
+            if clusters is None:
+                again.append(Visit(columns, clustered, dense, dense, above=above[columns]))
+            else:
+                self.report(_to_report(self.space, columns, clusters, above[columns], share))
+        for _, outcome in self.run(again):
+            self.report(outcome.reported)
+
     def upwards(self) -> None:
         visits, looked = self.level(min(2, self.settings.min_dims)), False
         below: dict[int, Outcome] = {}
         for width in range(min(2, self.settings.min_dims), self.max_dims + 2):
             level = self.keep_level(visits)
             above: dict[int, int] = defaultdict(int)
-            for columns, outcome in level.items():
+            for columns, outcome in () if self.settings.keep_redundant else level.items():
                 for j in _members(columns):
                     above[columns ^ 1 << j] |= outcome.clustered
-            again = []
-            for columns, outcome in below.items() if width > self.settings.min_dims else ():
-                if not self.may_report(outcome.clustered, above[columns]):
-                    continue
-                if outcome.clusters is None:
-                    again.append(Visit(columns, outcome.clustered, outcome.dense, outcome.dense))
-                else:
-                    self.report(columns, outcome, above[columns])
-            for columns, outcome in self.run(again):
-                self.report(columns, outcome, above[columns])
+            if width > self.settings.min_dims:
+                self.report_level(below, above)
             if len(level) > 5 * self.width and self.max_dims > 16 and not looked:
                 self.look_ahead(level)
                 looked = True
             below, visits = level, self.supersets(level) if width < self.max_dims else []
 
     def downwards(self) -> None:
-        visits, everyone = self.level(self.max_dims), (1 << self.n) - 1
-        above: dict[int, int] = {}
+        visits = [visit._replace(above=0) for visit in self.level(self.max_dims)]
+        everyone = (1 << self.n) - 1
         for width in range(self.max_dims, self.settings.min_dims - 1, -1):
             covered: dict[int, int] = defaultdict(int)
             dense: dict[int, int] = defaultdict(int)
             connected: dict[int, int] = defaultdict(int)
             open_supersets: dict[int, int] = defaultdict(int)
             for columns, outcome in self.run(visits):
-                if self.may_report(outcome.clustered, above.get(columns, 0)):
-                    self.report(columns, outcome, above.get(columns, 0))
+                self.report(outcome.reported)
                 if outcome.clustered != everyone and width > self.settings.min_dims:
                     for subset in (columns ^ 1 << j for j in _members(columns)):
                         covered[subset] |= outcome.clustered
                         dense[subset] |= outcome.dense
                         connected[subset] = _joined(connected[subset], outcome.largest)
                         open_supersets[subset] += 1
-            above = covered
             visits = [
                 self.complete(columns)._replace(
-                    surely_dense=dense[columns], connected=connected[columns]
+                    surely_dense=dense[columns],
+                    connected=connected[columns],
+                    above=covered[columns],
                 )
                 for columns, count in open_supersets.items()
                 if count == self.width - width + 1 and covered[columns] != everyone
