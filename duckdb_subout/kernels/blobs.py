@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .simd import count_bits, first_bit
 from .windows import keep_between
 
@@ -64,7 +64,7 @@ def _intersect(
     for word in range(len(rows)):
         rows[word] = -1
     while column >= 0:
-        kept = 0
+        kept = ZERO
         for word in range(len(rows)):
             kept += count_bits(rows[word] & windows[column, word])
         if whole and settled and kept < 0.72 * size:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, step
+from .jit import ZERO, helper, step
 from .simd import LANES, at_most, count_bits, first_bit, load, replace, splat
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
 
@@ -213,7 +213,7 @@ def connected_sets(
     for leaf in range(len(points)):
         if stop[0] or steps > allowance:
             return sets, size, steps
-        unknown = 0
+        unknown = ZERO
         for lane in range(LANES):
             state = status[rows[leaf, lane]] * (links[leaf, FILLED] >> lane & 1)
             unknown |= (state == UNKNOWN) << lane

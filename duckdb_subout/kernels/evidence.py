@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .simd import count_bits
 from .windows import keep_between
 
@@ -24,7 +24,7 @@ def _count(
     for word in range(len(bits)):
         bits[word] = -1
     for place in range(len(columns)):
-        j = columns[place]
+        j = columns[place] + ZERO
         low, high = np.float32(points[j, row] - SIMILAR), np.float32(points[j, row] + SIMILAR)
         alone[place] = keep_between(reference, j, low, high, bits)
     count = 0
@@ -119,7 +119,7 @@ def write_sentences(
     ends: np.ndarray,
 ) -> None:
     """Join `tokens[place, sentence]`: a phrase's number, NOTHING, or how to write the number."""
-    at = 0
+    at = ZERO
     for sentence in range(tokens.shape[1]):
         for place in range(len(tokens)):
             token = tokens[place, sentence]

@@ -7,10 +7,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# A variable that starts as a plain 0 has a literal type, which compiles every callee twice.
+ZERO: Any = np.int64(0)
 
 
 def _cached(function: Function, options: dict[str, Any]) -> Function:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, kernel
+from .jit import ZERO, helper, kernel
 from .simd import (
     LANES,
     at_most,
@@ -305,7 +305,7 @@ def fit_mixtures(
     for mixture in range(len(parts)):
         for turn in range(9):
             for b in range(count):
-                cost, component = _lowest_cost(blocks[b], columns, parts[mixture], 0, size)
+                cost, component = _lowest_cost(blocks[b], columns, parts[mixture], ZERO, size)
                 store(found, (0, b * LANES), root(cost))
                 store(found, (1, b * LANES), component)
             mean = 0.0
