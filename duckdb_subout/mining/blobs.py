@@ -133,12 +133,12 @@ def find(usual: Space, settings: Settings) -> list[Blob]:
     clusters = [
         with_incomplete(cluster, usual, rule.eps, settings.min_dims)
         for cluster, overlap in clusters_at(usual, blobs, rule)
-        if overlap >= 0.5
+        if overlap >= 0.3  # two or three blobs that touch at the shared eps still make a cluster
     ]
     blobs = [
         blob
         for blob in blobs
-        if any(c.subspace == blob.subspace and blob.flags[c.rows].mean() > 0.4 for c in clusters)
+        if any(c.subspace == blob.subspace and blob.flags[c.rows].mean() > 0.25 for c in clusters)
     ]
     rest = usual.points[:, ~covered(clusters, n)]
     if rest.shape[1] <= 0.12 * n:
