@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .jit import ZERO, helper, step
-from .simd import LANES, at_most, count_bits, first_bit, load, replace, splat
+from .simd import LANES, at_most, borrowed, count_bits, first_bit, load, replace, splat
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
 
 SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
@@ -79,6 +79,7 @@ def _dense_lanes(
     tree: Tree, leaf: int, lanes: int, limit: float, min_pts: float, box: np.ndarray, stack: Any
 ) -> tuple[int, int]:
     """Definition 1 for some lanes of a leaf. Also returns how many vector steps it took."""
+    tree, (box, stack) = borrowed(tree), borrowed((box, stack))
     points, boxes, links, _ = tree
     leaves, width = len(points), box.shape[1]
     _bound(points, leaf, lanes, box)
@@ -134,6 +135,7 @@ def _expand(
     A reached row leaves the tree, so no later search meets it again. Returns the number of leaves
     listed in `touched`, whose reached lanes are in `reached`, and the vector steps taken.
     """
+    tree, (marks, box, stack) = borrowed(tree), borrowed((marks, box, stack))
     points, _, links, _ = tree
     dense, unseen, reached, waiting = marks[0], marks[1], marks[2], marks[3]
     queue, touched = marks[4], marks[5]

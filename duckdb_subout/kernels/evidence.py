@@ -68,9 +68,9 @@ def count_similar(
     found = np.empty((len(named), 2 + named.shape[1]), np.int64)
     counts, bits = np.empty(_PROBES, np.int64), np.empty(reference.shape[1] >> 6, np.int64)
     for row in range(len(named)):
-        width, key = 0, 0
+        width, key = 0, ZERO
         while width < named.shape[1] and named[row, width] >= 0:
-            mixed = (named[row, width] + 1) * 0x2545F4914F6CDD1D
+            mixed = (np.int64(named[row, width]) + 1) * 0x2545F4914F6CDD1D
             key += (mixed ^ (mixed >> 29)) * 0x1B873593CC9E2D51
             width += 1
         columns, slot = named[row, :width], (key >> 40) & (len(memo) - 1)

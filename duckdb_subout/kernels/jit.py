@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -16,7 +19,22 @@ _COMMON: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrap
 ZERO: Any = np.int64(0)
 
 
+@cache
+def _fingerprint(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+
+
 def _cached(function: Function, options: dict[str, Any]) -> Function:
+    if numba.config.DISABLE_JIT:  # compiled code overflows and divides by zero in silence too
+
+        def interpreted(*arguments: Any) -> Any:
+            with np.errstate(all="ignore"):
+                return function(*arguments)
+
+        return cast(Function, interpreted)
+    # numba names a cache entry for the function and watches only its file, not those of callees.
+    function.__qualname__ += "_" + _fingerprint(Path(function.__code__.co_filename).parent)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # no cache folder is writable
@@ -39,8 +57,8 @@ def step(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A step that allocates nothing, so it is inlined and counts no references."""
-    options = {"no_cpython_wrapper": True, "_nrt": False, "forceinline": True}
+    """A step that allocates nothing, and is inlined."""
+    options = {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options, **_COMMON)(function))
 
 
@@ -50,9 +68,10 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].__module__.startswith(__package__):
+        if not self.given and started.data["dispatcher"].__module__.startswith("duckdb_subout."):
             self.given = True
-            print("subout: compiling kernels, once after installing ...", file=sys.stderr)
+            if sys.stderr and sys.stderr.isatty():
+                print("subout: compiling kernels, once after installing ...", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
         pass

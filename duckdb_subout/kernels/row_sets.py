@@ -33,7 +33,7 @@ def pack(members: np.ndarray, dense: np.ndarray, ends: np.ndarray, sets: np.ndar
         first, last = (begin, end) if end - begin > last - first else (first, last)
         begin = end
     for i in range(len(members)):
-        word, bit = members[i] >> 6, 1 << (members[i] & 63)
+        word, bit = members[i] >> 6, 1 << np.int64(members[i] & 63)
         sets[0, word] |= bit
         sets[1, word] |= bit * dense[i]
         sets[2, word] |= bit * (dense[i] & (first <= i) & (i < last))

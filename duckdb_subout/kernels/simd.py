@@ -1,162 +1,20 @@
-"""Vectors of 16 floats for numba, so that hot loops do not depend on the auto-vectoriser.
+"""Vectors of 16 floats, so that hot loops do not depend on the auto-vectoriser.
 
-LLVM splits a vector into whatever registers the processor has. A set of lanes is an integer
-whose low 16 bits are flags. `+`, `-` and `*` round as scalars do; only `fused` may contract.
+A set of lanes is an integer whose low 16 bits are flags. `+`, `-` and `*` round as scalars do.
+`simd_numpy` says what each operation does, and `simd_llvm` compiles it.
 """
-# mypy: ignore-errors
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+import numba
 
-LANES = 16
-_FLAGS = ir.VectorType(ir.IntType(1), LANES)
-Emit = Callable[..., ir.Value]
+from . import simd_llvm, simd_numpy
 
-
-class Vector(types.Type):
-    def __init__(self, element: types.Float) -> None:
-        self.element = element
-        super().__init__(name=f"Vector({element})")
-
-
-@register_model(Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANES))
-
-
-def _spread(context: Any, builder: Any, value: ir.Value, given: Any, vector: Vector) -> ir.Value:
-    if isinstance(given, Vector):
-        return value
-    empty = ir.Constant(context.get_value_type(vector), ir.Undefined)
-    scalar = context.cast(builder, value, given, vector.element)
-    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
-def _lanewise(emit: Emit) -> Emit:
-    """Code for an operation whose first operand is a vector; scalar operands fill all lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        pairs = zip(values, signature.args, strict=True)
-        return emit(builder, *(_spread(context, builder, *p, signature.args[0]) for p in pairs))
-
-    return generate
-
-
-def _define_operator(operation: Any, instruction: str) -> None:
-    type_callable(operation)(lambda _: lambda a, b: a if isinstance(a, Vector) else None)
-    generate = _lanewise(lambda builder, a, b: getattr(builder, instruction)(a, b))
-    for other in (Vector, types.Number):
-        lower_builtin(operation, Vector, other)(generate)
-
-
-_define_operator(operator.add, "fadd")
-_define_operator(operator.sub, "fsub")
-_define_operator(operator.mul, "fmul")
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-    array, index = signature.args[:2]
-    indices = cgutils.unpack_tuple(builder, values[1])
-    indices = [context.cast(builder, *p, types.intp) for p in zip(indices, index, strict=True)]
-    data = context.make_array(array)(context, builder, values[0])
-    pointer = cgutils.get_item_pointer(context, builder, array, data, indices, wraparound=False)
-    return builder.bitcast(pointer, context.get_value_type(Vector(array.dtype)).as_pointer())
-
-
-def _call(builder: Any, name: str, *values: ir.Value) -> ir.Value:
-    vector = values[0].type
-    suffix = "f32" if isinstance(vector.element, ir.FloatType) else "f64"
-    shape = ir.FunctionType(vector, [vector] * len(values))
-    function = cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v16{suffix}")
-    return builder.call(function, values)
-
-
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """The 16 values from `array[index]` on, along the last axis."""
-    return Vector(array.dtype)(array, index), lambda *a: a[1].load(_address(*a), align=4)
-
-
-@intrinsic
-def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
-
-    return types.none(array, index, vector), generate
-
-
-@intrinsic
-def splat(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        return _spread(context, builder, values[0], value, signature.return_type)
-
-    return Vector(value)(value), generate
-
-
-@intrinsic
-def smaller(_: Any, a: Any, b: Any) -> Any:
-    """The minimum; `b` where `a` is NaN."""
-    return a(a, b), _lanewise(lambda ir, x, y: ir.select(ir.fcmp_ordered("<", x, y), x, y))
-
-
-@intrinsic
-def larger(_: Any, a: Any, b: Any) -> Any:
-    """The maximum; `b` where `a` is NaN."""
-    return a(a, b), _lanewise(lambda ir, x, y: ir.select(ir.fcmp_ordered(">", x, y), x, y))
-
-
-@intrinsic
-def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`."""
-    return a(a, b, c), _lanewise(lambda builder, *values: _call(builder, "fmuladd", *values))
-
-
-@intrinsic
-def root(_: Any, a: Any) -> Any:
-    return a(a), _lanewise(lambda builder, value: _call(builder, "sqrt", value))
-
-
-@intrinsic
-def at_most(_: Any, a: Any, b: Any) -> Any:
-    """The set of lanes where `a <= b`."""
-
-    def emit(builder: Any, x: ir.Value, y: ir.Value) -> ir.Value:
-        flags = builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(LANES))
-        return builder.zext(flags, ir.IntType(64))
-
-    return types.int64(a, b), _lanewise(emit)
-
-
-@intrinsic
-def replace(_: Any, vector: Any, lanes: Any, other: Any) -> Any:
-    """`vector`, with `other` in the given lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        flags = builder.bitcast(builder.trunc(values[1], ir.IntType(LANES)), _FLAGS)
-        return builder.select(flags, _spread(context, builder, values[2], other, vector), values[0])
-
-    return vector(vector, types.int64, other), generate
-
-
-@intrinsic
-def count_bits(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])
-
-
-@intrinsic
-def first_bit(_: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.int64), generate
+_chosen: Any = simd_numpy if numba.config.DISABLE_JIT else simd_llvm
+LANES = simd_numpy.LANES
+load, store, splat, replace = _chosen.load, _chosen.store, _chosen.splat, _chosen.replace
+smaller, larger, fused, root = _chosen.smaller, _chosen.larger, _chosen.fused, _chosen.root
+at_most, count_bits, first_bit = _chosen.at_most, _chosen.count_bits, _chosen.first_bit
+borrowed = _chosen.borrowed

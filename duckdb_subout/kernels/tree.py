@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from .jit import helper, kernel, step
-from .simd import LANES, at_most, count_bits, first_bit, larger, load, smaller, splat
+from .simd import LANES, at_most, borrowed, count_bits, first_bit, larger, load, smaller, splat
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 FIRST, PARENT, FILLED = 0, 1, 2
@@ -220,6 +220,7 @@ def wholly_within(tree: Tree, node: int, box: np.ndarray, limit: float) -> int:
 
 @helper
 def _weight_near(tree: Tree, box: np.ndarray, limit: float, enough: float, stack: Any) -> float:
+    tree, (box, stack) = borrowed(tree), borrowed((box, stack))
     points, _, links, _ = tree
     stack[0], top, weight = len(links) - 1, 1, 0.0
     while top and weight < enough:
