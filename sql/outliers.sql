@@ -1,7 +1,7 @@
 CREATE MACRO $subout.outliers(source, id := NULL, $options) AS TABLE
 SELECT __subout_key.* EXCLUDE (__subout_end), __subout_result.*
 FROM (
-    SELECT __subout_key, __subout_outliers(__subout_done, __subout_position) AS __subout_result
+    SELECT __subout_key, unnest(__subout_outliers(__subout_done, __subout_position)) AS __subout_result
     FROM $subout._run(
         'outliers',
         struct_pack(id := id, $option_fields),

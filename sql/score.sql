@@ -20,8 +20,9 @@ FROM (
             $subout._names(id) || $subout._names(partition_by),
             len($subout._names(id)) = 0
         ))) AS __subout_key,
-        __subout_score((FROM __subout_loaded), struct_pack(*COLUMNS(*))) AS __subout_result
-    FROM (SELECT *, NULL::BOOLEAN AS __subout_end FROM query_table($subout._table_name(source)))
+        unnest(__subout_score((FROM __subout_loaded), $subout._for_arrow(struct_pack(*COLUMNS(*)))))
+            AS __subout_result
+    FROM (SELECT *, NULL::BOOLEAN AS __subout_end FROM $subout._read(source))
 );
 
 COMMENT ON MACRO TABLE $subout.score IS

@@ -3,7 +3,7 @@ CREATE MACRO $subout.universe_outliers(
 ) AS TABLE
 SELECT __subout_key.* EXCLUDE (__subout_end), __subout_result.*
 FROM (
-    SELECT __subout_key, __subout_universe_outliers(__subout_done, __subout_position) AS __subout_result
+    SELECT __subout_key, unnest(__subout_universe_outliers(__subout_done, __subout_position)) AS __subout_result
     FROM $subout._run(
         'universe_outliers',
         struct_pack(

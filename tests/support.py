@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import duckdb
@@ -57,6 +58,13 @@ def refused(con, query, *words):
         con.execute(query).fetchall()
     message = str(caught.value).split("\n\nAt:")[0].split("\nLINE ")[0]
     assert all(word in message for word in words), message
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 def python(script, *argv, cwd=None, **environment):

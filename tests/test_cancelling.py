@@ -1,5 +1,6 @@
 """Stopping a run. The search is swapped for one that ends only when it is cancelled."""
 
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import pytest
 from support import column, load, python
 
 from duckdb_subout.errors import Cancelled
-from duckdb_subout.extension import jobs
+from duckdb_subout.extension import jobs, progress
 from duckdb_subout.kernels import density
 from duckdb_subout.kernels.subspace import cluster_rows
 from duckdb_subout.mining import exact, tasks
@@ -100,3 +101,23 @@ def test_a_kernel_that_was_paused_runs_again_and_a_cancelled_one_gives_nothing()
         assert tasks.stoppable(paused_once) == 1
         with pytest.raises(Cancelled):
             tasks.stoppable(lambda _: control.cancel())
+
+
+def test_a_pause_that_comes_after_a_cancel_does_not_hold_the_run():
+    control = tasks.Control()
+    control.cancel()
+    control.pause()
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(control.checkpoint)
+        try:
+            assert isinstance(waiting.exception(5), Cancelled)
+        finally:
+            control.resume()
+
+
+@pytest.mark.parametrize("is_terminal", [False, True])
+def test_progress_is_only_for_a_terminal(capsys, monkeypatch, is_terminal):
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    progress.Progress(True).show(tasks.Control(), False)
+    assert ("subout: starting" in capsys.readouterr().err) == is_terminal

@@ -11,6 +11,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
+from support import eventually
 
 from duckdb_subout import SuboutError
 from duckdb_subout.errors import Cancelled
@@ -64,13 +65,6 @@ def tables(con, monkeypatch):
     )
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def loans(client):
     held = client.run(lambda dask_worker: list(dask_worker.plugins))
     return [name for names in held.values() for name in names if name.startswith("subout")]
@@ -106,7 +100,18 @@ def test_results_equal_the_local_ones(con, client, name):
         assert con.execute(QUERIES[name]).fetchall() == local != []
         eventually(lambda: not loans(client))
     assert started(client) > 1
-    assert tasks.workers is None
+    assert tasks.workers() is None
+
+
+def test_blocks_may_end_in_the_order_in_which_they_began(client):
+    first, second = use_dask(client), use_dask(client)
+    first.__enter__()
+    second.__enter__()
+    latest = tasks.workers()
+    first.__exit__(None, None, None)
+    assert tasks.workers() is latest is not None
+    second.__exit__(None, None, None)
+    assert tasks.workers() is None
 
 
 class Counted:
@@ -124,7 +129,7 @@ def test_shared_data_reaches_each_worker_once(client, tmp_path):
     shared = Counted(tmp_path)
     with use_dask(client):
         for _ in range(3):
-            assert tasks.workers(lambda _, i: i * i, shared, range(6)) == [0, 1, 4, 9, 16, 25]
+            assert tasks.workers()(lambda _, i: i * i, shared, range(6)) == [0, 1, 4, 9, 16, 25]
     arrivals = [int(path.name.partition("-")[0]) for path in tmp_path.iterdir()]
     assert sorted(arrivals) == sorted(client.run(os.getpid).values())
     assert not loans(client)
@@ -144,7 +149,7 @@ def test_cancelling_stops_running_tasks_and_drops_waiting_ones(client, tmp_path)
         control.cancel()
 
     with use_dask(client):
-        control = tasks.Control(1, tasks.workers)
+        control = tasks.Control(1, tasks.workers())
         threading.Thread(target=cancel).start()
         with tasks.controlled(control), pytest.raises(Cancelled):
             tasks.spread(spin, tmp_path, range(20))
@@ -156,7 +161,7 @@ def test_cancelling_stops_running_tasks_and_drops_waiting_ones(client, tmp_path)
 def test_leaving_the_block_ends_a_run_on_another_thread(client, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         with use_dask(client):
-            run = pool.submit(tasks.workers, spin, tmp_path, range(2))
+            run = pool.submit(tasks.workers(), spin, tmp_path, range(2))
             eventually(lambda: any(tmp_path.iterdir()))
         with pytest.raises(SuboutError, match="use_dask ended"):
             run.result()
@@ -167,7 +172,7 @@ def test_an_error_on_a_worker_keeps_its_message(con, client):
         raise SuboutError(f"item {item} is refused")
 
     with use_dask(client), pytest.raises(SuboutError, match="item 0 is refused"):
-        tasks.workers(refuse, None, range(4))
+        tasks.workers()(refuse, None, range(4))
     with pytest.raises(SuboutError, match=r"distributed\.Client"), use_dask("127.0.0.1"):
         pass
 

@@ -62,3 +62,7 @@ def test_registering_leaves_an_open_transaction_alone():
         duckdb_subout.register(con)
         con.execute("ROLLBACK")
         assert column(con, COUNT.format("subout")) == [60]
+
+
+def test_the_functions_add_nothing_to_the_list_of_tables(con):
+    assert column(con, "SELECT table_name FROM information_schema.tables") == []

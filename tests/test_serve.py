@@ -1,6 +1,7 @@
 """`subout serve` in one process, and plain DuckDB as its client in this one."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -11,7 +12,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from duckdb_subout import SuboutError
 from duckdb_subout.cli import main
+from duckdb_subout.integrations import quack
 
 TOKEN = "a token that's only for tests"
 OFFLINE = {"autoinstall_known_extensions": False}
@@ -130,10 +133,21 @@ def test_a_port_in_use_is_an_error():
     [
         ("shop.duckdb", "", "at least 16 characters"),
         ("nothing.duckdb", TOKEN, "no database 'nothing.duckdb'"),
-        ("shop.duckdb", TOKEN, "INSTALL quack"),
     ],
 )
 def test_what_keeps_the_server_from_starting(capsys, monkeypatch, database, token, cause):
     monkeypatch.setenv("SUBOUT_TOKEN", token)
     assert main(["serve", database]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_missing_extensions_are_installed_or_the_error_says_what_to_type(tmp_path):
+    with duckdb.connect(config={"custom_extension_repository": str(tmp_path / "store")}) as con:
+        with pytest.raises(SuboutError, match="INSTALL quack"):
+            quack._load(con)
+        [(platform,)] = con.execute("PRAGMA platform").fetchall()
+        (store := tmp_path / "store" / f"v{duckdb.__version__}" / platform).mkdir(parents=True)
+        for name in ("httpfs", "quack"):
+            shutil.copy(extension(name), store)
+        quack._load(con)
+        assert con.execute("FROM quack_server_list()").fetchall() == []

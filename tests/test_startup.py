@@ -1,7 +1,9 @@
 """Importing compiles nothing, and an install works without a writable folder."""
 
+import json
 import shutil
 
+import numpy as np
 from support import ROOT, python
 
 
@@ -22,7 +24,7 @@ def test_importing_and_registering_compile_nothing():
     assert python(script).stdout.split() == ["True", "0"]
 
 
-def test_a_read_only_install_compiles_in_memory_and_says_so(tmp_path):
+def test_a_read_only_install_compiles_in_memory(tmp_path):
     package = tmp_path / "duckdb_subout"
     shutil.copytree(ROOT / "duckdb_subout", package, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copytree(ROOT / "sql", package / "sql")
@@ -38,5 +40,34 @@ def test_a_read_only_install_compiles_in_memory_and_says_so(tmp_path):
     folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     done = python(script, cwd=tmp_path, **folders)
     assert done.stdout.split() == [str(package / "__init__.py"), "1.0"]
-    assert done.stderr.count("compiling") == 1
+    assert done.stderr == ""
     assert list(tmp_path.rglob("*.nbi")) == []
+
+
+def test_editing_a_callee_in_another_file_renews_the_cached_kernel(tmp_path):
+    header = "from duckdb_subout.kernels.jit import helper, kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{header}from inner import value\n@kernel\ndef answer(): return value()"
+    )
+    for number in ("1", "22"):
+        (tmp_path / "inner.py").write_text(f"{header}@helper\ndef value(): return {number}")
+        done = python("import outer; print(outer.answer())", cwd=tmp_path)
+        assert done.stdout.split() == [number]
+
+
+def test_without_the_jit_the_answers_are_the_same():
+    script = """
+        import json, duckdb_subout, generate, support
+        con = duckdb_subout.connect()
+        support.load(con, "t", generate.shop(150))
+        query = "SELECT is_outlier::INT, outlier_score FROM subout.outliers('t', 'id'{}) ORDER BY id"
+        found = [con.sql(query.format(o)).fetchall() for o in ("", ", eps := 0.1, min_pts := 5")]
+        print(json.dumps(found))
+    """
+    compiled, plain = (
+        json.loads(
+            python(script, cwd=ROOT / "tests", NUMBA_DISABLE_JIT=off).stdout.splitlines()[-1]
+        )
+        for off in "01"
+    )
+    np.testing.assert_allclose(np.array(plain, float), np.array(compiled, float), atol=1e-3)

@@ -12,6 +12,7 @@ import typer
 
 from ..errors import SuboutError
 from ..options import META_OPTIONS, OPTIONS
+from ..termination import unwinding_on_termination
 from .commands import app
 from .flags import flag_name
 from .messages import note
@@ -56,7 +57,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     previous = signal.signal(signal.SIGINT, interrupt)
     try:
-        return _run(arguments)
+        with unwinding_on_termination():
+            return _run(arguments)
     except (Exception, KeyboardInterrupt) as error:
         if interrupted or isinstance(error, KeyboardInterrupt):
             note("interrupted")

@@ -11,7 +11,7 @@ from .calling import load_inputs, result_of, stored_name
 from .database import columns, scalar
 from .flags import Values
 from .functions import FUNCTIONS
-from .quoting import identifier
+from ..quoting import identifier
 
 _PRINTED_ROWS = 20
 _TREATMENTS = ("treatments", "meta_treatments")

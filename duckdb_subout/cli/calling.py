@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from . import sources
 from .flags import Values
 from .functions import FUNCTIONS, INPUTS
-from .quoting import named
+from ..quoting import named
 
 
 def load_inputs(con: DuckDBPyConnection, values: Values) -> dict[str, Any]:

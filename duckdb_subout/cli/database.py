@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection, Error
 
 from ..extension.registration import connect
-from .quoting import literal
+from ..quoting import literal
 
 
 @contextmanager
@@ -30,15 +31,27 @@ def open_database(path: str | None, read_only: bool, catalog: str) -> Iterator[D
             raise
 
 
-def is_database(path: str) -> bool:
+def same_file(path: str | None, other: str | None) -> bool:
+    try:
+        return bool(path and other and os.path.samefile(path, other))
+    except OSError:
+        return False
+
+
+def _opened_as(con: DuckDBPyConnection, path: str) -> str | None:
+    opened = con.execute("SELECT database_name, path FROM duckdb_databases()").fetchall()
+    return next((name for name, other in opened if same_file(path, other)), None)
+
+
+def is_database(con: DuckDBPyConnection | None, path: str) -> bool:
+    """`con` is the command's connection, once it has one."""
+    # Closing any descriptor of a file drops the lock that DuckDB holds on it.
+    if con is not None and _opened_as(con, path):
+        return True
     if not Path(path).is_file():
         return False
     with open(path, "rb") as file:
         return file.read(12)[8:] == b"DUCK"
-
-
-def same_file(path: str | None, other: str | None) -> bool:
-    return bool(path and other and Path(path).resolve() == Path(other).resolve())
 
 
 def columns(con: DuckDBPyConnection, table: str) -> dict[str, str]:
@@ -54,10 +67,8 @@ def scalar(con: DuckDBPyConnection, query: str) -> Any:
 
 def attach(con: DuckDBPyConnection, path: str, options: str) -> str:
     """The catalog name of a database file, which is attached unless it is open already."""
-    opened = con.execute("SELECT database_name, path FROM duckdb_databases()").fetchall()
-    for name, other in opened:
-        if same_file(path, other):
-            return name
-    name = f"__subout_file{len(opened)}"
+    if name := _opened_as(con, path):
+        return name
+    name = f"__subout_file{scalar(con, 'SELECT count(*) FROM duckdb_databases()')}"
     con.execute(f"ATTACH {literal(str(Path(path).resolve()))} AS {name} ({options})")
     return name

@@ -6,7 +6,7 @@ import re
 from itertools import product
 
 from ..errors import SuboutError
-from .quoting import literal
+from ..quoting import literal
 from .text_column import TextColumn, matches
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?"

@@ -23,7 +23,7 @@ from ..features.text_numbers import BLANKS
 from .database import scalar
 from .flags import Values
 from .messages import note
-from .quoting import identifier, literal
+from ..quoting import identifier, literal
 
 _DELIMITERS = (",", ";", "\t", "|")
 _HEAD_ROWS = 200

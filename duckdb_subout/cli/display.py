@@ -12,7 +12,7 @@ from rich.text import Text
 
 from .database import columns, scalar
 from .messages import printable
-from .quoting import identifier
+from ..quoting import identifier
 
 _UNWRAPPED = 100_000  # in a pipe, a row stays on one line
 _NUMBERS = ("INT", "INTEGER", "DOUBLE", "FLOAT", "DECIMAL")

@@ -12,7 +12,7 @@ from ..options import resolve
 from . import dates, delimited, numbers
 from .database import columns
 from .flags import Values
-from .quoting import identifier, literal
+from ..quoting import identifier, literal
 from .text_column import TextColumn
 
 _COMPRESSED = (".gz", ".zst")

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from ..errors import SuboutError
-from .quoting import literal
+from ..quoting import literal
 from .text_column import TextColumn, matches
 
 _WHOLE = r"[-+]?(0|[1-9]\d{0,17})"

@@ -13,7 +13,7 @@ from ..errors import SuboutError
 from . import files
 from .database import attach, is_database, open_database, same_file
 from .flags import READING, Values, flag_name
-from .quoting import identifier
+from ..quoting import identifier
 
 SOURCE = "__subout_input"
 
@@ -26,7 +26,7 @@ def catalog_for(values: Values) -> str:
 def connect_to(values: Values) -> AbstractContextManager[DuckDBPyConnection]:
     """A connection to FILE if that is a database, read-only unless results go into it."""
     file = values["file"]
-    if is_database(file):
+    if is_database(None, file):
         return open_database(file, not same_file(file, values.get("into")), catalog_for(values))
     if Path(file).exists() and (values["table"] or values["query"]):
         raise SuboutError(f"--table and --query need a DuckDB file, and {file} is not one")
@@ -57,7 +57,7 @@ def _table(con: DuckDBPyConnection, wanted: str | None, database: str | None = N
 
 
 def load_source(con: DuckDBPyConnection, values: Values) -> str:
-    if not is_database(values["file"]):
+    if not is_database(con, values["file"]):
         files.load(con, values["file"], SOURCE, values)
         return SOURCE
     for option in READING:
@@ -77,9 +77,9 @@ def load_other(con: DuckDBPyConnection, role: str, values: Values) -> str:
     """The table that --meta or --model names."""
     name, given = f"__subout_input_{role}", values[role]
     path, _, table = (given, "", "") if Path(given).exists() else given.rpartition(":")
-    if is_database(path):
+    if is_database(con, path):
         found = _table(con, table, attach(con, path, "READ_ONLY"))
-    elif is_database(values["file"]) and not Path(given).exists() and "*" not in given:
+    elif is_database(con, values["file"]) and not Path(given).exists() and "*" not in given:
         found = _table(con, given)
     else:
         files.load(con, given, name, values)

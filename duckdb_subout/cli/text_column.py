@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ..features.text_numbers import BLANKS
 from .database import scalar
-from .quoting import identifier, literal
+from ..quoting import identifier, literal
 
 
 class TextColumn(NamedTuple):

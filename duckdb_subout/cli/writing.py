@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..errors import SuboutError
 from .database import attach, columns, is_database, scalar
 from .messages import note
-from .quoting import identifier, literal
+from ..quoting import identifier, literal
 
 _FORMATS = {
     ".csv": "FORMAT csv",
@@ -82,7 +82,7 @@ def check_into(con: DuckDBPyConnection, path: str, names: Iterable[str], overwri
     _require_folder(path)
     if not Path(path).exists():
         return
-    if not is_database(path):
+    if not is_database(con, path):
         raise SuboutError(f"--into needs a DuckDB file, and {path} is not one")
     taken = con.execute(
         "SELECT table_name FROM information_schema.tables WHERE table_catalog = ?"

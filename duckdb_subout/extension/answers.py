@@ -41,6 +41,10 @@ def packed(function: str, columns: Mapping[str, pa.Array]) -> pa.Array:
     return pa.StructArray.from_arrays([columns[name] for name in names], names)
 
 
+def one_each(entries: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.arange(len(entries) + 1), entries)
+
+
 def as_slice(rows: np.ndarray) -> np.ndarray | slice:
     """Rows mostly come back in the order they were sent, which saves copying."""
     return slice(int(rows[0]), int(rows[-1]) + 1) if (rows[1:] - rows[:-1] == 1).all() else rows

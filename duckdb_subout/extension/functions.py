@@ -49,7 +49,8 @@ def outliers(call: Call) -> Answer:
         part = table[own] if isinstance(own, slice) else table.take(rows)
         found = dict(zip(columns, part.columns, strict=True))
         found |= judged.peer_columns(own) if judged.baseline.peers else {}
-        return answers.packed(function, found | {"subspace": judged.subspaces(own, names)})
+        found["subspace"] = judged.subspaces(own, names)
+        return answers.one_each(answers.packed(function, found))
 
     return answer
 

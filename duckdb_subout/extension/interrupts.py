@@ -1,45 +1,63 @@
-"""Ctrl-C. DuckDB notices it on the main thread, but then waits for the query's other threads."""
+"""Ctrl-C. DuckDB notices it on the main thread, but then waits for the query's other threads.
+
+So from when a query is planned there until its jobs are done, a handler stands in front of the
+program's own, and cancels them if that one raises.
+"""
 
 from __future__ import annotations
 
-import atexit
+import ctypes
 import signal
 import threading
-import time
 from collections.abc import Callable
 from types import FrameType
 
-from . import jobs
-
-
-def _let_threads_leave() -> None:
-    """DuckDB 1.5 does not wait, and a thread of its that is still in Python crashes the exit."""
-    time.sleep(0.4)
-
 
 class _Handler:
-    """Stands in front of the program's own handler, and cancels jobs only if that one raises."""
-
-    def __init__(self, previous: Callable) -> None:
-        self.previous = previous
+    def __init__(self, previous: Callable, cancel: Callable[[], None]) -> None:
+        self.previous, self.cancel = previous, cancel
+        self.calls = 0  # planned, and not done yet
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
         try:
             self.previous(number, frame)
         except BaseException:
-            for job in jobs.active():
-                if job.arguments["main_thread"] and job.result is None:
-                    job.close()
-                    atexit.unregister(_let_threads_leave)
-                    atexit.register(_let_threads_leave)
+            self.cancel()
             raise
 
 
-def watch() -> bool:
-    """Call while a query is planned. True if that is on the main thread, which Ctrl-C stops."""
-    if threading.current_thread() is not threading.main_thread():
-        return False
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _installed() -> _Handler | None:
     current = signal.getsignal(signal.SIGINT)
-    if callable(current) and not isinstance(current, _Handler):
-        signal.signal(signal.SIGINT, _Handler(current))
-    return True
+    return current if isinstance(current, _Handler) else None
+
+
+def is_watching() -> bool:
+    return _installed() is not None
+
+
+def watch(cancel: Callable[[], None]) -> None:
+    """Call on the main thread, once for each call of a function that is planned."""
+    current = signal.getsignal(signal.SIGINT)
+    if callable(current) and not is_watching():
+        signal.signal(signal.SIGINT, _Handler(current, cancel))
+    if handler := _installed():
+        handler.calls += 1
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+def _restore(_: int) -> int:
+    if (handler := _installed()) and not handler.calls:
+        signal.signal(signal.SIGINT, handler.previous)
+    return 0
+
+
+def release(everything: bool = False) -> None:
+    """Call on any thread when one of those calls is done, or when all are."""
+    if handler := _installed():
+        handler.calls = 0 if everything else max(handler.calls - 1, 0)
+        # Only the main thread may set a handler. Python has it do so before its next statement.
+        ctypes.pythonapi.Py_AddPendingCall(_restore, None)

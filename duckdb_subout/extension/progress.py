@@ -1,4 +1,4 @@
-"""A line on standard error that says what a long run is doing."""
+"""A line on the terminal that says what a long run is doing."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ _WIDTH = 79
 
 class Progress:
     def __init__(self, enabled: bool) -> None:
-        self._enabled, self._start, self._shown = enabled, time.monotonic(), ""
+        self._enabled = enabled and sys.stderr is not None and sys.stderr.isatty()
+        self._start, self._shown = time.monotonic(), ""
 
     def show(self, control: Control, finished: bool) -> None:
         seconds = time.monotonic() - self._start

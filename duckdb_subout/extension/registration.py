@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import secrets
 import threading
 from functools import cache
 from pathlib import Path
@@ -10,10 +11,10 @@ from string import Template
 from typing import Any
 
 import duckdb
-from sqlglot import exp
 
 from ..errors import SuboutError
 from ..options import META_OPTIONS, OPTIONS, Option
+from ..quoting import identifier, literal
 from .udfs import UDFS
 
 _MARK = "duckdb_subout functions"
@@ -21,7 +22,7 @@ _lock = threading.Lock()  # UDFs belong to the database, and creating one twice 
 
 
 def _parameters(options: tuple[Option, ...]) -> str:
-    return ", ".join(f'"{o.name}" := {exp.convert(o.default).sql("duckdb")}' for o in options)
+    return ", ".join(f'"{o.name}" := {literal(o.default)}' for o in options)
 
 
 def _fields(options: tuple[Option, ...]) -> str:
@@ -29,16 +30,18 @@ def _fields(options: tuple[Option, ...]) -> str:
 
 
 @cache
-def macros(catalog: str) -> str:
-    """The text of `sql/`, for a catalog of that name."""
+def _template() -> Template:
     package = Path(__file__).parent.parent
     folder = package / "sql" if (package / "sql").is_dir() else package.parent / "sql"
-    text = "\n".join(path.read_text("utf-8") for path in sorted(folder.glob("*.sql")))
-    quoted = exp.to_identifier(catalog, quoted=True).sql("duckdb")
-    return Template(text).substitute(
-        subout=quoted + ".main",
-        nothing=exp.Literal.string(quoted + ".main._nothing").sql("duckdb"),
-        mark=exp.Literal.string(_MARK).sql("duckdb"),
+    return Template("\n".join(path.read_text("utf-8") for path in sorted(folder.glob("*.sql"))))
+
+
+def _macros(catalog: str, database: str) -> str:
+    """The text of `sql/`, for a catalog of that name."""
+    return _template().substitute(
+        subout=identifier(catalog) + ".main",
+        database=literal(database),
+        mark=literal(_MARK),
         options=_parameters(OPTIONS),
         option_fields=_fields(OPTIONS),
         meta_options=_parameters(META_OPTIONS),
@@ -55,7 +58,7 @@ def _is_registered(con: duckdb.DuckDBPyConnection, catalog: str) -> bool:
     ).fetchall()
     if not taken:
         return False
-    ours = "FROM duckdb_views() WHERE lower(database_name) = lower(?) AND comment = ?"
+    ours = "FROM duckdb_functions() WHERE lower(database_name) = lower(?) AND comment = ?"
     if len(taken) == 1 and con.execute(ours, [catalog, _MARK]).fetchall():
         return True
     raise SuboutError(
@@ -74,7 +77,7 @@ def register(con: duckdb.DuckDBPyConnection, catalog: str = "subout") -> duckdb.
     with _lock, con.cursor() as own:
         if _is_registered(own, catalog):
             return con
-        for name, (function, returns, volatile) in UDFS.items():
+        for name, (function, returns) in UDFS.items():
             try:
                 own.create_function(
                     f"__subout_{name}",
@@ -83,13 +86,11 @@ def register(con: duckdb.DuckDBPyConnection, catalog: str = "subout") -> duckdb.
                     own.sqltype(returns),
                     type="arrow",  # type: ignore[call-overload]
                     null_handling="special",
-                    side_effects=volatile,
                 )
             except duckdb.CatalogException:  # registered under another catalog name
                 break
-        quoted = exp.to_identifier(catalog, quoted=True).sql("duckdb")
-        own.execute(f"ATTACH ':memory:' AS {quoted} (READ_WRITE)")
-        own.execute(macros(catalog))
+        own.execute(f"ATTACH ':memory:' AS {identifier(catalog)} (READ_WRITE)")
+        own.execute(_macros(catalog, secrets.token_hex(8)))
     return con
 
 

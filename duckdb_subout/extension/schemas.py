@@ -72,12 +72,12 @@ RESULTS = {
         "checksum": "VARCHAR",
     },
 }
-ONE_PER_ROW = ("outliers", "universe_outliers", "score")  # the others give a list for each row
 
 
 def sql_type(function: str) -> str:
+    """Each source row gets a list of result rows."""
     fields = ", ".join(f'"{name}" {kind}' for name, kind in RESULTS[function].items())
-    return f"STRUCT({fields})" + ("" if function in ONE_PER_ROW else "[]")
+    return f"STRUCT({fields})[]"
 
 
 def require_free_names(function: str, returned: Iterable[str]) -> None:

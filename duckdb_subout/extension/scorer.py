@@ -15,7 +15,7 @@ from ..features.feature import CATEGORY, Column, texts, whole
 from ..features.reasons import NO_MODEL
 from ..mining import groups, scaling
 from ..mining.model import Verdicts
-from .answers import packed
+from .answers import one_each, packed
 from .baseline import NO_PEERS, Baseline
 from .judgement import Judgement, name_lists
 from .schemas import require_free_names
@@ -159,4 +159,4 @@ class Scorer:
                 values[categories] >= self._sizes[categories], categories
             ),
         }
-        return packed("score", found)
+        return one_each(packed("score", found))

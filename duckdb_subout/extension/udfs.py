@@ -6,6 +6,7 @@ registered them. The mining code, and numba with it, is imported by the first jo
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,11 +16,18 @@ import pyarrow as pa
 from .. import options
 from ..errors import SuboutError
 from ..mining import tasks
-from . import interrupts, jobs
+from ..quoting import literal
+from . import interrupts, jobs, shutdown
 from .jobs import Job
 from .schemas import RESULTS, SENTINEL, sql_type
 
 _ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
+_REPEATED = (
+    "DuckDB would repeat this call for each outer row of its subquery. Join to the call instead,"
+    " or use IN. Options must be constants; to try several values, use UNION ALL"
+)
+_LONGEST_MESSAGE = 4000
+_plans = itertools.count()
 _NOT_CONSTANT = "options must be constants; to try several values, use UNION ALL"
 
 
@@ -33,13 +41,23 @@ def _fields(rows: pa.ChunkedArray) -> dict[str, pa.Array]:
     return {field.name: packed.field(k) for k, field in enumerate(packed.type)}
 
 
-def main_thread(_: pa.ChunkedArray) -> pa.Array:
-    return pa.array([interrupts.watch()] * len(_))
+def plan(_: pa.ChunkedArray) -> pa.Array:
+    """DuckDB folds this into a constant. Its number keeps two equal calls from sharing a job."""
+    return pa.array([{"number": next(_plans), "on_main_thread": jobs.expect()}] * len(_))
 
 
-def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.Array:
+def source_query(source: pa.ChunkedArray) -> pa.Array:
+    """The SQL that reads a source. DuckDB asks while it binds a query."""
+    shutdown.admit()
+    name = source[0].as_py()
+    return pa.array(
+        [f"FROM query_table({literal(name)})" if name else "SELECT 0 AS __subout_nothing"]
+    )
+
+
+def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.ChunkedArray) -> pa.Array:
     """A job's token, or an error message."""
-    arguments = given[0].as_py()
+    arguments = given[0].as_py() | {"query": query[0].as_py()}
     try:
         if len(given) > 1:
             raise SuboutError(_NOT_CONSTANT)
@@ -49,8 +67,10 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray) -> pa.Array:
         for prefix in ("", options.META):
             options.parse(arguments, prefix)
     except SuboutError as error:
+        if arguments["plan"]["on_main_thread"]:
+            interrupts.release(everything=True)
         return pa.array([str(error)] * len(given))
-    job = Job(function[0].as_py(), arguments, tasks.Control(arguments["threads"], tasks.workers))
+    job = Job(function[0].as_py(), arguments, tasks.Control(arguments["threads"], tasks.workers()))
     jobs.add(job)
     return pa.array([job.token])
 
@@ -79,7 +99,9 @@ def _work(job: Job) -> Any:
 
     tables = {}
     for slot in list(job.batches):
-        table = pa.Table.from_batches(job.batches.pop(slot)).drop_columns([SENTINEL])
+        table = pa.Table.from_batches(job.batches.pop(slot)).drop_columns(
+            [SENTINEL, "__subout_each"]
+        )
         if job.arguments.get(slot) is not None:
             tables[slot] = table
     with tasks.controlled(job.control):
@@ -89,45 +111,46 @@ def _work(job: Job) -> Any:
         return None if call.is_empty else FUNCTIONS[job.function](call)
 
 
-def advance(token: pa.ChunkedArray, _after: pa.ChunkedArray) -> pa.Array:
+def advance(token: pa.ChunkedArray, _step: pa.ChunkedArray, sent: pa.ChunkedArray) -> pa.Array:
     """NULL while the job runs; then its token, or an error message."""
-    if len(token) > 1:
-        return pa.array([_NOT_CONSTANT] * len(token))
     job = jobs.find(token[0].as_py())
     try:
+        # DuckDB may ask once more before its LIMIT takes effect, but not again and again.
+        if sent[0].as_py() != sum(job.rows.values()) or job.replies > 2:
+            raise SuboutError(_REPEATED)
         finished = job.advance(_work)
     except BaseException:  # Ctrl-C, when this is the main thread
         job.close()
         raise
     if not finished:
-        return pa.array([None], pa.string())
+        return pa.nulls(len(token), pa.string())
     error, job.error = job.error, None
     if error is not None or job.result is None:
         job.close()
     if error is None or isinstance(error, SuboutError):
-        return pa.array([job.token if error is None else str(error)])
+        return pa.repeat(job.token if error is None else str(error)[:_LONGEST_MESSAGE], len(token))
     raise error
 
 
 def fetch(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
     job = jobs.find(token[0].as_py())
-    result = job.result(_whole(positions).to_numpy())
-    job.deliver(len(positions))
-    return result
+    return job.deliver(job.result(_whole(positions).to_numpy()))
 
 
 def score(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     job = jobs.find(token[0].as_py())
     columns = _fields(rows)
     del columns[SENTINEL]
-    return job.result.score(columns)
+    return job.deliver(job.result.score(columns))
 
 
-# name: function, return type, and whether each call counts
-UDFS: dict[str, tuple[Callable[..., pa.Array], str, bool]] = {
-    "main_thread": (main_thread, "BOOLEAN", False),
-    "open": (open_job, "VARCHAR", True),
-    "send": (send, "BIGINT", True),
-    "advance": (advance, "VARCHAR", True),
-    **{name: (score if name == "score" else fetch, sql_type(name), True) for name in RESULTS},
+_JOB: dict[str, tuple[Callable[..., pa.Array], str]] = {
+    "plan": (plan, "STRUCT(number BIGINT, on_main_thread BOOLEAN)"),
+    "open": (open_job, "VARCHAR"),
+    "send": (send, "BIGINT"),
+    "advance": (advance, "VARCHAR"),
+    **{name: (score if name == "score" else fetch, sql_type(name)) for name in RESULTS},
 }
+# name: function and return type
+UDFS = {name: (shutdown.tracked(udf), returns) for name, (udf, returns) in _JOB.items()}
+UDFS["source_query"] = source_query, "VARCHAR"

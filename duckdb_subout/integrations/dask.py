@@ -24,6 +24,7 @@ from .. import extras, options
 from ..errors import Cancelled, SuboutError
 from ..extension.registration import connect
 from ..mining import tasks
+from ..termination import unwinding_on_termination
 
 if TYPE_CHECKING:
     import distributed
@@ -151,12 +152,8 @@ def use_dask(client: distributed.Client) -> Iterator[None]:
 
     It holds for the queries that start inside the block, on every connection of this process.
     """
-    with closing(_Cluster(client)) as cluster:
-        before, tasks.workers = tasks.workers, cluster
-        try:
-            yield
-        finally:
-            tasks.workers = before
+    with closing(_Cluster(client)) as cluster, tasks.offering(cluster):
+        yield
 
 
 class _Scoring(NamedTuple):
@@ -245,7 +242,7 @@ def score_files(
     file, for a model of peer groups. Workers must see the same paths as the caller. A result
     appears under its name only when it is complete.
     """
-    with closing(_Cluster(client)) as cluster:
+    with unwinding_on_termination(), closing(_Cluster(client)) as cluster:
         key, sources = options.column_names("id", id), _sources(files)
         folder = Path(os.path.abspath(folder))
         targets = _targets(sources, folder, overwrite)

@@ -15,16 +15,21 @@ from ..extension.registration import connect
 
 _HOST = "127.0.0.1"
 _SHORTEST_TOKEN = 16
+_INSTALLED = "FROM duckdb_extensions() WHERE extension_name = ? AND installed"
 
 
 def _load(con: duckdb.DuckDBPyConnection) -> None:
     for name in ("quack", "httpfs"):  # without httpfs, the server answers every client with 500
         try:
+            if not con.execute(_INSTALLED, [name]).fetchall():
+                con.install_extension(name)
             con.load_extension(name)
-        except duckdb.IOException as error:
+        except duckdb.Error as error:
             raise SuboutError(
-                f"DuckDB {duckdb.__version__} could not load its {name} extension. Install what"
-                ' the server needs with: subout sql "INSTALL quack; INSTALL httpfs"'
+                f"the server needs DuckDB {duckdb.__version__}'s {name} extension, which could not"
+                ' be installed. With a network, run: subout sql "INSTALL quack; INSTALL httpfs".'
+                f" Without one, copy {name}.duckdb_extension here and run:"
+                f" subout sql \"INSTALL './{name}.duckdb_extension'\""
             ) from error
 
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
@@ -28,7 +27,21 @@ class Workers(Protocol):
     def __call__(self, task: Callable[[Any, Any], Any], shared: Any, items: Sequence) -> list: ...
 
 
-workers: Workers | None = None  # for the runs that start from now on
+_offered: list[Workers] = []
+
+
+@contextmanager
+def offering(offered: Workers) -> Iterator[None]:
+    """Runs that start in the block use these workers. Blocks may end in any order."""
+    _offered.append(offered)
+    try:
+        yield
+    finally:
+        _offered.remove(offered)
+
+
+def workers() -> Workers | None:
+    return next(iter(_offered[-1:]), None)
 
 
 class Control:
@@ -43,19 +56,24 @@ class Control:
         self._pauses = 0
         self._running = threading.Event()
         self._running.set()
+        self._switch = threading.RLock()  # a signal handler may take it on the thread that holds it
 
     def pause(self) -> None:
-        self._running.clear()
-        self._pauses += 1
-        self.stop[0] = 1
+        with self._switch:
+            if not self.cancelled:  # or nothing would ever wake the run to let it end
+                self._running.clear()
+                self._pauses += 1
+                self.stop[0] = 1
 
     def resume(self) -> None:
-        self.stop[0] = self.cancelled
-        self._running.set()
+        with self._switch:
+            self.stop[0] = self.cancelled
+            self._running.set()
 
     def cancel(self) -> None:
-        self.cancelled = True
-        self.resume()
+        with self._switch:
+            self.cancelled = True
+            self.resume()
 
     def checkpoint(self) -> int:
         """Wait while paused, and raise if cancelled. Returns the number of pauses so far."""
@@ -113,20 +131,32 @@ def each(
     if alone or len(items) < 2 or control.threads < 2 or _nested.get():
         return [step(item) for item in items]
 
-    def enter() -> None:
+    waiting, results = enumerate(items), {}
+    errors: dict[int, BaseException] = {}
+
+    def work() -> None:
         _control.set(control)
         _nested.set(True)
+        for place, item in waiting:
+            try:
+                results[place] = step(item)
+            except BaseException as error:
+                errors[place] = error
+            control.done = len(results)
+            if errors:
+                return
 
+    # Not a ThreadPoolExecutor, which refuses work once the program's main thread has ended.
     control.done, control.total = 0, len(items)
-    pool = ThreadPoolExecutor(min(control.threads, len(items)), "subout", enter)
-    try:
-        results = []
-        for result in pool.map(step, items):
-            results.append(result)
-            control.done += 1
-        return results
-    finally:
-        pool.shutdown(cancel_futures=True)
+    count = min(control.threads, len(items))
+    threads = [threading.Thread(target=work, name="subout", daemon=True) for _ in range(count)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    if errors:
+        raise errors[min(errors)]
+    return [results[place] for place in range(len(items))]
 
 
 def spread(

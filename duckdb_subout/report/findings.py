@@ -90,7 +90,7 @@ def _snapshot(con: duckdb.DuckDBPyConnection, source: str, catalog: str) -> Iter
     table = f"__subout_report_{uuid.uuid4().hex}"
     con.execute(
         f"CREATE TEMP TABLE {table} AS SELECT *, row_number() OVER () - 1 AS {_ROW}"
-        f" FROM query_table({_name(catalog)}.main._table_name({_value(source)}))"
+        f" FROM {_name(catalog)}.main._read({_value(source)})"
     )
     try:
         yield _Snapshot(con, table, catalog)
