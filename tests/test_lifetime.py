@@ -30,8 +30,7 @@ def test_a_connection_keeps_at_most_the_job_of_its_last_query(con, call, ending)
     assert len(jobs.active()) <= 1
 
 
-def test_results_that_closed_connections_left_unread_are_freed(con, monkeypatch):
-    monkeypatch.setattr(jobs, "_SPARE_AFTER", 3)
+def test_results_that_closed_connections_left_unread_are_freed(con):
     for call in CALLS * 6:
         with con.cursor() as own:
             assert own.execute(f"FROM subout.{call} LIMIT 1").fetchall()

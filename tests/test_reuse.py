@@ -51,7 +51,7 @@ def test_what_is_remembered_is_bounded_and_failures_are_not(monkeypatch):
     monkeypatch.setenv("SUBOUT_REUSE_MB", "1")
 
     def ask(key, compute):
-        return reuse.remembered((key,), compute, lambda _: 400_000, lambda: None)
+        return reuse.remembered((key,), compute, lambda _: 400_000)
 
     assert [ask(key, lambda: "old") for key in "abc"] == ["old"] * 3
     assert [ask(key, lambda: "new") for key in "cba"] == ["old", "old", "new"]

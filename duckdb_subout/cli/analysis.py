@@ -6,12 +6,12 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
 from ..extension.schemas import RESULTS
+from ..quoting import identifier
 from . import display, sources, writing
 from .calling import load_inputs, result_of, stored_name
 from .database import columns, scalar
 from .flags import Values
 from .functions import FUNCTIONS
-from ..quoting import identifier
 
 _PRINTED_ROWS = 20
 _TREATMENTS = ("treatments", "meta_treatments")

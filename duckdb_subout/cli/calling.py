@@ -7,10 +7,10 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ..quoting import named
 from . import sources
 from .flags import Values
 from .functions import FUNCTIONS, INPUTS
-from ..quoting import named
 
 
 def load_inputs(con: DuckDBPyConnection, values: Values) -> dict[str, Any]:

@@ -20,10 +20,10 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
 from ..features.text_numbers import BLANKS
+from ..quoting import identifier, literal
 from .database import scalar
 from .flags import Values
 from .messages import note
-from ..quoting import identifier, literal
 
 _DELIMITERS = (",", ";", "\t", "|")
 _HEAD_ROWS = 200

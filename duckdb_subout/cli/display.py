@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..quoting import identifier
 from .database import columns, scalar
 from .messages import printable
-from ..quoting import identifier
 
 _UNWRAPPED = 100_000  # in a pipe, a row stays on one line
 _NUMBERS = ("INT", "INTEGER", "DOUBLE", "FLOAT", "DECIMAL")

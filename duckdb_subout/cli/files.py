@@ -9,10 +9,10 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
 from ..options import resolve
+from ..quoting import identifier, literal
 from . import dates, delimited, numbers
 from .database import columns
 from .flags import Values
-from ..quoting import identifier, literal
 from .text_column import TextColumn
 
 _COMPRESSED = (".gz", ".zst")

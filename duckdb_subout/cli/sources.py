@@ -10,10 +10,10 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
+from ..quoting import identifier
 from . import files
 from .database import attach, is_database, open_database, same_file
 from .flags import READING, Values, flag_name
-from ..quoting import identifier
 
 SOURCE = "__subout_input"
 

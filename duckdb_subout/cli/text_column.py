@@ -7,8 +7,8 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..features.text_numbers import BLANKS
-from .database import scalar
 from ..quoting import identifier, literal
+from .database import scalar
 
 
 class TextColumn(NamedTuple):

@@ -10,9 +10,9 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
+from ..quoting import identifier, literal
 from .database import attach, columns, is_database, scalar
 from .messages import note
-from ..quoting import identifier, literal
 
 _FORMATS = {
     ".csv": "FORMAT csv",

@@ -10,7 +10,7 @@ import pyarrow as pa
 from .. import options as declared
 from ..errors import SuboutError
 from ..features import keys
-from . import stored
+from ..storage import table as stored
 from .schemas import require_free_names
 from .scorer import Scorer
 from .study import Source, Study, peer_groups, study

@@ -16,7 +16,8 @@ from ..features.feature import CATEGORY
 from ..mining import model, tasks
 from ..mining.clusters import by_row
 from ..mining.measures import quality as quality_of
-from . import answers, stored
+from ..storage import table as stored
+from . import answers
 from .answers import Answer
 from .baseline import NO_PEERS, Baseline
 from .calls import Call, columns_of

@@ -107,7 +107,7 @@ def _remembered(inputs: tuple, search: Callable[[], Found]) -> Found:
     def size(result: Found) -> int:
         return sum(500 + 5 * len(cluster.rows) for cluster in result[0])
 
-    return reuse.remembered(inputs, search, size, tasks.checkpoint)
+    return reuse.remembered(inputs, search, size)
 
 
 def _guided(space: Space, sample: Sample, settings: Settings, rows: int) -> Found:

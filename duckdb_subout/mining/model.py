@@ -11,7 +11,6 @@ import numpy as np
 from ..kernels.evidence import count_similar
 from ..kernels.rows import ranks_from_keys, rescale, sort_keys
 from ..kernels.views import MAX_NAMED
-from ..kernels.windows import WORD
 from . import scaling, tasks
 from .clusters import Density
 from .ranking import Views
@@ -94,15 +93,6 @@ class Ranker:
             best[better], ratio[better] = wider[better], (similar / typical)[better]
         return best
 
-    def is_sound(self, width: int) -> bool:
-        columns, rows = self.reference.shape
-        return (
-            (columns, rows % WORD) == (width, 0)
-            and 0 <= self.reference_rows <= rows
-            and self.views.is_sound(width)
-            and (self.steering is None or self.steering.views.is_sound(width))
-        )
-
 
 @dataclass(frozen=True)
 class Model:
@@ -120,15 +110,6 @@ class Model:
     def priority(self) -> list[int]:
         """A row's primary cluster is its widest, and then its largest."""
         return sorted(range(len(self.regions)), key=lambda c: -len(self.regions[c].columns))
-
-    def is_sound(self, width: int) -> bool:
-        """Whether every array has the shape, and every index the range, that the kernels need."""
-        ranker = self.ranker
-        return (
-            self.terms.shape == self.automatic.shape == (width, 5)
-            and all(region.is_sound(width) for region in self.regions)
-            and (ranker is None or ranker.is_sound(width))
-        )
 
     def judge(self, values: np.ndarray, primary: np.ndarray | None = None) -> Verdicts:
         """Judge `values[column, row]`. An exact search supplies the `primary` clusters it found."""

@@ -61,20 +61,15 @@ class Views:
         flat = np.concatenate([parts.ravel() for _, parts in members])
         return Views(rarity, starts, np.array(layout), columns, flat, np.zeros((len(members), 2)))
 
-    def is_sound(self, width: int) -> bool:
-        start, own, mixtures, size, base = self.layout.T
-        return (
-            self.calibration.shape == (len(start), 2)
-            and self.starts.shape == (width + 1,)
-            and bool((np.diff(self.starts, prepend=0, append=len(self.rarity)) >= 0).all())
-            and 0 <= self.columns.min() <= self.columns.max() < width
-            and 0 <= self.layout.min() <= self.layout.max() < 1 << 31
-            and bool(
-                ((own <= width) & (own > 0) & (mixtures > 0) & (size > 0) & (size % 4 == 0)).all()
+    def members(self) -> list[View]:
+        """The reverse of `of`."""
+        return [
+            (
+                tuple(self.columns[start : start + width].tolist()),
+                self.parts[base:][: count * size * (2 * width + 1)].reshape(count, size, -1),
             )
-            and bool((start + own <= len(self.columns)).all())
-            and bool((base + mixtures * 1.0 * size * (2 * own + 1) <= len(self.parts)).all())
-        )
+            for start, width, count, size, base in self.layout.tolist()
+        ]
 
     def _run(self, points: np.ndarray, distances: np.ndarray, outputs: Scores) -> None:
         model = self.rarity, self.starts, self.layout, self.columns, self.parts, self.calibration

@@ -36,15 +36,6 @@ class Region:
         values = np.ascontiguousarray(self.cores * factors[self.columns])
         return tree.build(values, np.ones(len(values))), bounds, factors
 
-    def is_sound(self, width: int) -> bool:
-        return (
-            self.categorical.shape == (width,)
-            and self.cores.shape[1:] == self.columns.shape
-            and self.cores.size > 0
-            and bool(np.isfinite(self.cores).all() and 0 < self.eps < np.inf)
-            and 0 <= self.columns.min() <= self.columns.max() < width
-        )
-
     def claim(
         self, points: np.ndarray, min_present: int, found: np.ndarray, label: int, enough: int = 1
     ) -> None:

@@ -14,6 +14,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from . import tasks
+
 Result = TypeVar("Result")
 _entries: OrderedDict[bytes, tuple[Any, int]] = OrderedDict()
 _lock = threading.Lock()
@@ -25,9 +27,9 @@ def _capacity() -> int:
 
 
 def remembered(
-    inputs: tuple, compute: Callable[[], Result], size: Callable[[Result], int], wait: Callable
+    inputs: tuple, compute: Callable[[], Result], size: Callable[[Result], int]
 ) -> Result:
-    """`compute()`, which depends on `inputs` alone. While another thread is at it, call `wait`."""
+    """`compute()`, which depends on `inputs` alone. If another thread is at it, wait for that."""
     if not (capacity := _capacity()):
         return compute()
     digest = hashlib.sha256()
@@ -45,7 +47,7 @@ def remembered(
         if other is mine:
             break
         other.wait(0.1)
-        wait()
+        tasks.checkpoint()
     try:
         result = compute()
         with _lock:

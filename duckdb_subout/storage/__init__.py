@@ -1,0 +1,1 @@
+"""Stored models: their schema, and the migrations from earlier formats."""

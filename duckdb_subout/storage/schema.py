@@ -1,0 +1,230 @@
+"""A model as the plain document that docs/model-format.md describes, and back.
+
+Every key is spelt out here, so renaming a class or field changes nothing that is stored. Kernels
+do not check bounds, so reading checks every shape and index.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..extension.baseline import Baseline, Peers
+from ..features.feature import CATEGORY, Feature
+from ..features.selection import Treatment
+from ..mining import sampling
+from ..mining.clusters import Density
+from ..mining.model import Model, Ranker
+from ..mining.ranking import Views
+from ..mining.regions import Region
+from ..mining.steering import Steering
+from ..options import OPTIONS
+
+_CASES = ("ordinary", "confirmed", "cleared")
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of the document that is stored in a row of its own."""
+
+    document: dict
+
+
+def _require(condition: Any) -> None:
+    if not condition:
+        raise ValueError("its arrays do not fit together")
+
+
+def _array(array: np.ndarray, *shape: int | None, kind: type = np.float64) -> np.ndarray:
+    """A copy for the kernels. None stands for any length."""
+    _require(all(wanted in (None, own) for wanted, own in zip(shape, array.shape, strict=True)))
+    return np.array(array, kind, order="C")
+
+
+def _subspace(columns: list[int], width: int) -> tuple[int, ...]:
+    _require(0 < len(columns) <= width and all(type(j) is int and 0 <= j < width for j in columns))
+    return tuple(columns)
+
+
+def _write_feature(feature: Feature) -> dict:
+    return {
+        "name": feature.name,
+        "column": feature.column,
+        "kind": feature.kind,
+        "element": feature.element,
+        "notation": {None: None, "1.000,5": "comma"}.get(feature.spelling, "point"),
+        "origin": 0,
+        "categories": [[label] for label in feature.labels],
+        "blanks": feature.blanks,
+        "nanoseconds": feature.nanoseconds,
+        "is_year": feature.is_year,
+    }
+
+
+def _read_feature(stored: dict) -> Feature:
+    return Feature(
+        name=stored["name"],
+        column=stored["column"],
+        kind=stored["kind"],
+        element=stored["element"],
+        spelling={"point": "1,000.5", "comma": "1.000,5"}.get(stored["notation"]),
+        labels=[spellings[0] for spellings in stored["categories"]],
+        blanks=stored["blanks"],
+        nanoseconds=stored["nanoseconds"],
+        is_year=stored["is_year"],
+    )
+
+
+def _write_known_cases(cases: Steering) -> dict:
+    return dict(zip(_CASES, (parts for _, parts in cases.views.members()), strict=True)) | {
+        "confirmed_count": int(cases.views.calibration[1, 0]),
+        "softening": cases.softening,
+        "usual_pull": cases.usual_pull,
+    }
+
+
+def _read_mixtures(members: list[tuple], rarities: np.ndarray, starts: np.ndarray) -> Views:
+    checked = []
+    for columns, parts in members:
+        parts = _array(parts, None, None, 2 * len(columns) + 1, kind=np.float32)
+        _require(parts.size and parts.shape[1] % 4 == 0)
+        checked.append((_subspace(columns, len(starts) - 1), parts))
+    return Views.of(checked, rarities, starts)
+
+
+def _read_known_cases(stored: dict, base: Views) -> Steering:
+    everything = list(range(len(base.starts) - 1))
+    views = _read_mixtures(
+        [(everything, stored[name]) for name in _CASES], base.rarity, base.starts
+    )
+    views.calibration[1, 0] = stored["confirmed_count"]
+    return Steering(views, stored["softening"], stored["usual_pull"])
+
+
+def _write_ranking(ranker: Ranker, scales: np.ndarray) -> dict:
+    views = ranker.views
+    return {
+        "scales": scales,
+        "sample": ranker.reference[:, : ranker.reference_rows],
+        "usual_range": ranker.usual_range,
+        "rarities": views.rarity,
+        "rarity_counts": np.diff(views.starts).tolist(),
+        "mixtures": [
+            {"subspace": subspace, "components": parts, "typical": typical, "gain": gain}
+            for (subspace, parts), (typical, gain) in zip(
+                views.members(), views.calibration.tolist(), strict=True
+            )
+        ],
+        "known_cases": ranker.steering and _write_known_cases(ranker.steering),
+    }
+
+
+def _read_ranking(stored: dict, width: int) -> Ranker:
+    counts = _array(np.array(stored["rarity_counts"]), width, kind=np.int64)
+    _require(counts.min() >= 0)
+    rarities = _array(stored["rarities"], counts.sum(), kind=np.float32)
+    members = [(own["subspace"], own["components"]) for own in stored["mixtures"]]
+    views = _read_mixtures(members, rarities, np.append(0, counts.cumsum()))
+    views.calibration[:] = [(own["typical"], own["gain"]) for own in stored["mixtures"]]
+    sample = _array(stored["sample"], width, None)
+    return Ranker(
+        views=views,
+        steering=stored["known_cases"] and _read_known_cases(stored["known_cases"], views),
+        reference=sampling.padded(sample),
+        reference_rows=sample.shape[1],
+        usual_range=_array(stored["usual_range"], 3, width),
+    )
+
+
+def _write_group(group: Model) -> dict:
+    rule = group.rule
+    return {
+        "rows": group.rows,
+        "rows_sampled": group.rows_sampled,
+        "search": group.search,
+        "min_dims": group.min_dims,
+        "density": rule and {"eps": rule.eps, "min_pts": rule.min_pts, "min_size": rule.min_size},
+        "scales": group.terms,
+        "clusters": [
+            {"subspace": region.columns.tolist(), "dense_rows": region.cores}
+            for region in group.regions
+        ],
+        "ranking": group.ranker and _write_ranking(group.ranker, group.automatic),
+    }
+
+
+def _read_group(stored: dict, categorical: np.ndarray) -> Model:
+    width, density, regions = len(categorical), stored["density"], []
+    for cluster in stored["clusters"]:
+        columns = np.array(_subspace(cluster["subspace"], width))
+        cores = _array(cluster["dense_rows"], None, len(columns))
+        _require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
+        regions.append(Region(columns, cores, categorical, float(density["eps"])))
+    return Model(
+        rows=stored["rows"],
+        rows_sampled=stored["rows_sampled"],
+        search=stored["search"],
+        rule=density and Density(density["eps"], density["min_pts"], density["min_size"]),
+        min_dims=stored["min_dims"],
+        terms=_array(stored["scales"], width, 5),
+        automatic=_array((stored["ranking"] or stored)["scales"], width, 5),
+        regions=regions,
+        ranker=stored["ranking"] and _read_ranking(stored["ranking"], width),
+    )
+
+
+def _write_peers(peers: Peers) -> dict:
+    return {
+        "meta": write(peers.baseline),
+        "meta_id": peers.id,
+        "data_key": peers.data_key,
+        "descriptions": peers.descriptions,
+        "sizes": peers.sizes,
+    }
+
+
+def _read_peers(stored: dict) -> Peers:
+    links = stored["meta_id"], stored["data_key"]
+    return Peers(read(stored["meta"]), *links, stored["descriptions"], stored["sizes"])
+
+
+def write(model: Baseline) -> dict:
+    coverage = model.coverage or [None] * len(model.models)
+    groups = zip(model.partitions, model.peer_groups, coverage, model.models, strict=True)
+    return {
+        "options": model.options,
+        "features": [_write_feature(feature) for feature in model.features],
+        "treatments": [
+            {"name": t.name, "treatment": t.treatment, "why": t.why, "stray_cells": 0}
+            for t in model.treatments
+        ],
+        "groups": [
+            {
+                "partition": key,
+                "peer_group": peer,
+                "coverage": share,
+                "learnt": Part(_write_group(group)),
+            }
+            for key, peer, share, group in groups
+        ],
+        "percentiles": model.score_levels,
+        "peers": model.peers and _write_peers(model.peers),
+    }
+
+
+def read(stored: dict) -> Baseline:
+    features, groups = [_read_feature(feature) for feature in stored["features"]], stored["groups"]
+    categorical = np.array([feature.kind == CATEGORY for feature in features])
+    return Baseline(
+        options={option.name: stored["options"].get(option.name) for option in OPTIONS},
+        features=features,
+        treatments=[Treatment(t["name"], t["treatment"], t["why"]) for t in stored["treatments"]],
+        partitions=[tuple(group["partition"]) for group in groups],
+        peer_groups=[group["peer_group"] for group in groups],
+        models=[_read_group(group["learnt"], categorical) for group in groups],
+        peers=stored["peers"] and _read_peers(stored["peers"]),
+        coverage=[group["coverage"] for group in groups],
+        score_levels=_array(stored["percentiles"], 2, None),
+    )

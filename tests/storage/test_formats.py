@@ -1,0 +1,95 @@
+"""A model that an earlier version stored keeps opening, whole. The present format is as written."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import ROOT, column, load, refused, rows
+
+from duckdb_subout.storage import table
+
+OLD = Path(__file__).parent / "format_1"
+KINDS = ["plain", "exact", "partitioned", "spelt_partitions", "known", "peers"]
+
+
+@pytest.fixture
+def con(con, monkeypatch):
+    monkeypatch.chdir(OLD)
+    con.execute("SET TimeZone = 'Asia/Tokyo'")
+    return con
+
+
+def scored(con, model, kind):
+    meta = ", meta := 'shops.parquet'" * (kind == "peers")
+    return rows(con, f"FROM subout.score('{model}', 'rows.parquet', 'id'{meta}) ORDER BY id")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_format_1_gives_the_answers_that_it_gave(con, kind):
+    now = scored(con, f"{kind}.parquet", kind)
+    then = rows(con, f"FROM 'scores.parquet' WHERE model = '{kind}' ORDER BY id")
+    for name in ("cluster_id", "is_outlier", "peer_group", "peer_size", "unseen_features"):
+        assert [row[name] for row in now] == [row[name] for row in then], name
+    for name in ("outlier_score", "unsteered_score"):
+        assert [row[name] for row in now] == pytest.approx([row[name] for row in then], abs=1e-3)
+    assert {row["is_outlier"] for row in now} == {True, False}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_format_1_keeps_its_columns_options_and_groups(con, kind):
+    now = rows(con, f"FROM subout.summary(model := '{kind}.parquet')")
+    then = rows(con, f"SELECT * EXCLUDE (model) FROM 'summaries.parquet' WHERE model = '{kind}'")
+    for row in now:
+        for treatment in row["treatments"] + (row["meta_treatments"] or []):
+            treatment.pop("stray_cells", 0)
+    assert [{name: row[name] for name in then[0]} for row in now] == then
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_migrated_model_can_be_stored_again(con, kind):
+    model = table.from_table(con.read_parquet(f"{kind}.parquet").to_arrow_table())
+    load(con, "again", table.to_columns(model))
+    assert column(con, "SELECT DISTINCT format FROM again") == [table.FORMAT]
+    assert scored(con, "again", kind) == scored(con, f"{kind}.parquet", kind)
+
+
+@pytest.fixture
+def parts(con):
+    con.execute("""
+        CREATE TABLE m AS FROM subout.fit(
+            'rows.parquet', 'id', known := 'verdict', meta := 'shops.parquet', meta_id := 'shop'
+        )
+    """)
+    return con.execute("SELECT content, numbers FROM m ORDER BY part").fetchall()
+
+
+def test_the_stored_keys_are_those_of_the_written_schema(parts):
+    keys = set()
+    for content, _ in parts:
+        json.loads(content, object_hook=lambda own: keys.update(() if "scale" in own else own))
+    page = (ROOT / "docs" / "model-format.md").read_text("utf-8").split("## The document")[1]
+    cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
+    assert keys - {"part", "start", "shape"} == set(re.findall(r"\w+", " ".join(cells)))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda group: group["clusters"][0]["subspace"].__setitem__(0, 99),
+        lambda group: group["clusters"][0]["dense_rows"]["shape"].reverse(),
+        lambda group: group["scales"].update(start=10**9),
+        lambda group: group["ranking"]["mixtures"][0]["subspace"].pop(),
+        lambda group: group["ranking"]["rarity_counts"].__setitem__(0, 500),
+        lambda group: group["ranking"]["known_cases"]["cleared"]["shape"].__setitem__(1, 3),
+    ],
+)
+def test_indices_that_a_kernel_would_follow_are_checked(con, parts, damage):
+    damage(group := json.loads(parts[1][0]))
+    parts[1] = json.dumps(group), parts[1][1]
+    checksum = table._checksum([(content, np.array(numbers)) for content, numbers in parts])
+    con.execute(
+        "UPDATE m SET checksum = ?, content = if(part = 1, ?, content)", [checksum, parts[1][0]]
+    )
+    refused(con, "FROM subout.summary(model := 'm')", "damaged")
