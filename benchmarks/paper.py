@@ -14,7 +14,7 @@ import schism
 from matplotlib.figure import Figure
 
 import duckdb_subout
-from duckdb_subout.mining.measures import quality
+from duckdb_subout.clustering.quality import quality
 
 MOST_ROWS, MOST_COLUMNS, MIN_DIMS = 1000, 12, 2
 LOW, HIGH = 0.8, 0.9  # the coverage that the paper reports

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import SuboutError
 
 if TYPE_CHECKING:
-    from .extension.registration import connect, register
+    from .bridge.registration import connect, register
 
 __all__ = ["SuboutError", "connect", "register"]
 
@@ -16,6 +16,6 @@ def __getattr__(name: str) -> Any:
     """Import DuckDB and Arrow on first use, so that `subout --help` does not wait for them."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from .extension import registration
+    from .bridge import registration
 
     return getattr(registration, name)

@@ -22,6 +22,14 @@ class Option(NamedTuple):
     choices: tuple[str, ...] = ()
 
 
+# How text is read. These hold for every table of a call, and may be given beside a model.
+READING = (
+    Option("decimal_mark", str, "Decimal mark of numbers in text.", choices=("point", "comma")),
+    Option(
+        "date_order", str, "Order of day, month and year in text.", choices=("dmy", "mdy", "ymd")
+    ),
+    Option("as_text", list, "Columns to leave as text, whatever they look like."),
+)
 OPTIONS = (
     Option("features", list, "Columns to use. Default: all usable columns but the key."),
     Option("exclude", list, "Columns to leave out."),
@@ -29,7 +37,7 @@ OPTIONS = (
     Option("eps", float, "Radius of a neighbourhood, in scaled units.", least=1e-100, most=1e30),
     Option("min_pts", int, "Rows within eps that make a row dense, itself included.", least=1),
     Option("min_size", int, "Fewest rows in a cluster.", least=1),
-    Option("min_dims", int, "Fewest columns in a cluster's subspace.", 2, least=1),
+    Option("min_dims", int, "Fewest columns in a cluster's subspace. Default: 2.", least=1),
     Option("max_dims", int, "Most columns in a cluster's subspace.", least=1),
     Option("redundancy", float, "Share of rows in wider clusters that drops one.", 0.75, 0, 1),
     Option("keep_redundant", bool, "Report every cluster of every subspace.", False),
@@ -37,11 +45,14 @@ OPTIONS = (
     Option("search", str, "How subspaces are searched.", choices=("exact", "guided")),
     Option("partition_by", list, "Columns whose groups are mined on their own."),
     Option("known", str, "BOOLEAN column: true for confirmed cases, false for cleared ones."),
+    *READING,
 )
 META = "meta_"
-META_OPTIONS = tuple(o._replace(name=META + o.name) for o in OPTIONS if o.name != "known")
+META_OPTIONS = tuple(
+    o._replace(name=META + o.name) for o in OPTIONS if o.name != "known" and o not in READING
+)
 TOP = Option("top", int, "How many of the highest ranked rows to explain.", 100, least=1)
-_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)  # as DuckDB folds names
+_FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _KIND_WORDS = {
     list: "a column name or a list of names, such as ['a', 'b']",
     float: "a number",
@@ -87,11 +98,9 @@ def column_names(name: str, value: Any) -> list[str]:
 
 def parse(arguments: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The options among a call's arguments, checked and with defaults filled in."""
-    values = {
-        o.name: checked(o._replace(name=prefix + o.name), arguments.get(prefix + o.name))
-        for o in OPTIONS
-    }
-    if values["max_dims"] is not None and values["max_dims"] < values["min_dims"]:
+    names = {o: o.name if o in READING else prefix + o.name for o in OPTIONS}
+    values = {o.name: checked(o._replace(name=n), arguments.get(n)) for o, n in names.items()}
+    if (values["max_dims"] or math.inf) < (values["min_dims"] or 1):
         raise SuboutError(
             f"{prefix}max_dims ({values['max_dims']}) is below {prefix}min_dims"
             f" ({values['min_dims']}); raise the one or lower the other"
@@ -99,15 +108,20 @@ def parse(arguments: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return values
 
 
+def folded(name: str) -> str:
+    """As DuckDB compares names: only ASCII letters have a case."""
+    return name.translate(_FOLD)
+
+
 def resolve(names: Iterable[str] | None, available: Iterable[str], role: str) -> list[str]:
     """Names as `available` spells them, whatever their letter case."""
-    spelling = {name.translate(_FOLD): name for name in available}
+    spelling = {folded(name): name for name in available}
     for name in names or ():
-        if name.translate(_FOLD) not in spelling:
-            close = difflib.get_close_matches(name.lower(), spelling, 1)
+        if folded(name) not in spelling:
+            close = difflib.get_close_matches(folded(name), spelling, 1)
             listed = ", ".join(list(spelling.values())[:30]) + (", ..." * (len(spelling) > 30))
             hint = f"Did you mean {spelling[close[0]]!r}? " if close else ""
             raise SuboutError(
                 f"{role}: there is no column {name!r}. {hint}The columns are {listed}"
             )
-    return list(dict.fromkeys(spelling[name.translate(_FOLD)] for name in names or ()))
+    return list(dict.fromkeys(spelling[folded(name)] for name in names or ()))

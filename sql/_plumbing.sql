@@ -12,30 +12,42 @@
 -- DuckDB's own volatile functions stand only where it overlooks them: error() in a filter, and the
 -- ids of the query in the arguments of a table function.
 
--- A column name, a list of names or NULL, as a list in lower case.
+-- As DuckDB compares names: only ASCII letters have a case.
+CREATE MACRO $subout._folded(name) AS
+    translate(name, 'ABCDEFGHIJKLMNOPQRSTUVWXYZ', 'abcdefghijklmnopqrstuvwxyz');
+
+-- A column name, a list of names or NULL, as a list of folded names.
 CREATE MACRO $subout._names(names) AS list_transform(
     CASE
         WHEN names IS NULL THEN []::VARCHAR[]
         WHEN contains(typeof(names), '[') THEN names::VARCHAR[]
         ELSE [names::VARCHAR]
     END,
-    lambda __subout_name: lower(__subout_name)
+    lambda __subout_name: $subout._folded(__subout_name)
 );
 
 -- Whether a source column comes back. The sentinel always does, so that COLUMNS finds one.
 CREATE MACRO $subout._returns(name, names, everything) AS
     (everything AND name <> '__subout_each') OR name = '__subout_end'
-    OR list_contains(names, lower(name));
+    OR list_contains(names, $subout._folded(name));
 
 -- The rows of a table or file. Python writes the query, while this one is being bound.
-CREATE MACRO $subout._read(__subout_source) AS TABLE
-    FROM query(__subout_source_query(__subout_source::VARCHAR));
+CREATE MACRO $subout._read(__subout_source, __subout_role, __subout_reading) AS TABLE
+FROM query(__subout_source_query(__subout_source::VARCHAR, struct_insert(
+    __subout_reading,
+    role := __subout_role, database := $database,
+    external_access := current_setting('enable_external_access'),
+    search_path := current_setting('file_search_path')
+)));
 COMMENT ON MACRO TABLE $subout._read IS $mark;
 
 -- Those, and a sentinel row that shows their columns even if there are no others.
-CREATE MACRO $subout._rows(__subout_source) AS TABLE
+CREATE MACRO $subout._rows(__subout_source, __subout_role, __subout_reading) AS TABLE
     SELECT *, unnest([0]) AS __subout_each
-    FROM (FROM $subout._read(__subout_source) UNION ALL BY NAME SELECT true AS __subout_end);
+    FROM (
+        FROM $subout._read(__subout_source, __subout_role, __subout_reading)
+        UNION ALL BY NAME SELECT true AS __subout_end
+    );
 
 -- DuckDB 1.5 cannot put a VARIANT into Arrow.
 CREATE MACRO $subout._for_arrow(value) AS replace_type(value, NULL::VARIANT, NULL::VARCHAR);
@@ -48,7 +60,7 @@ END;
 
 -- Runs a job. Returns each source row's wanted columns, its position, and the finished job.
 CREATE MACRO $subout._run(
-    __subout_function, __subout_arguments, __subout_names, __subout_everything,
+    __subout_function, __subout_arguments, __subout_reading, __subout_names, __subout_everything,
     __subout_source, __subout_meta := NULL, __subout_model := NULL
 ) AS TABLE
 WITH __subout_job AS MATERIALIZED (
@@ -76,7 +88,7 @@ WITH __subout_job AS MATERIALIZED (
             lambda __subout_c: $subout._returns(__subout_c, __subout_names, __subout_everything)
         )) AS __subout_key,
         $subout._send((FROM __subout_job), 'source', struct_pack(*COLUMNS(*))) AS __subout_position
-    FROM $subout._rows(__subout_source)
+    FROM $subout._rows(__subout_source, 'source', __subout_reading)
 )
 SELECT __subout_key, __subout_position, __subout_done
 FROM __subout_sent, (
@@ -88,10 +100,12 @@ FROM __subout_sent, (
             SELECT unnest([__subout_advance((FROM __subout_job), __subout_step,
                 (SELECT count(__subout_position) FROM __subout_sent) + (
                     SELECT count($subout._send((FROM __subout_job), 'meta', struct_pack(*COLUMNS(*))))
-                    FROM $subout._rows(__subout_meta) WHERE __subout_meta IS NOT NULL
+                    FROM $subout._rows(__subout_meta, 'meta', __subout_reading)
+                    WHERE __subout_meta IS NOT NULL
                 ) + (
                     SELECT count($subout._send((FROM __subout_job), 'model', struct_pack(*COLUMNS(*))))
-                    FROM $subout._rows(__subout_model) WHERE __subout_model IS NOT NULL
+                    FROM $subout._rows(__subout_model, 'model', __subout_reading)
+                    WHERE __subout_model IS NOT NULL
                 )
             )]) AS reply
             FROM range(1e12::BIGINT) AS __subout_range(__subout_step)

@@ -5,6 +5,7 @@ FROM (
     FROM $subout._run(
         'clusters',
         struct_pack(id := id, $option_fields),
+        struct_pack($reading_fields),
         $subout._names(partition_by),
         false,
         source

@@ -11,6 +11,7 @@ FROM (
             id := id, top := top, keys := keys, $option_fields,
             meta_id := meta_id, data_key := data_key, $meta_option_fields
         ),
+        struct_pack($reading_fields),
         $subout._names(id) || $subout._names(partition_by),
         len($subout._names(id)) = 0,
         source, meta, model

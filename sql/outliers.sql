@@ -5,6 +5,7 @@ FROM (
     FROM $subout._run(
         'outliers',
         struct_pack(id := id, $option_fields),
+        struct_pack($reading_fields),
         $subout._names(id) || $subout._names(partition_by),
         len($subout._names(id)) = 0,
         source

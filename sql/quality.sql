@@ -5,6 +5,7 @@ FROM (
     FROM $subout._run(
         'quality',
         struct_pack(id := id, label := label, $option_fields),
+        struct_pack($reading_fields),
         $subout._names(partition_by),
         false,
         source

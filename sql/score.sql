@@ -1,12 +1,17 @@
 -- The job only loads the model. Source rows stream past it, so they need not fit in memory.
 CREATE MACRO $subout.score(
-    model, source, id := NULL, partition_by := NULL, meta := NULL, meta_id := NULL, data_key := NULL
+    model, source, id := NULL, partition_by := NULL, meta := NULL, meta_id := NULL, data_key := NULL,
+    $reading
 ) AS TABLE
 WITH __subout_loaded AS MATERIALIZED (
     SELECT __subout_done
     FROM $subout._run(
         'score',
-        struct_pack(id := id, partition_by := partition_by, meta_id := meta_id, data_key := data_key),
+        struct_pack(
+            id := id, partition_by := partition_by, meta_id := meta_id, data_key := data_key,
+            $reading_fields
+        ),
+        struct_pack($reading_fields),
         $subout._names(NULL),
         false,
         NULL, meta, model
@@ -22,7 +27,10 @@ FROM (
         ))) AS __subout_key,
         unnest(__subout_score((FROM __subout_loaded), $subout._for_arrow(struct_pack(*COLUMNS(*)))))
             AS __subout_result
-    FROM (SELECT *, NULL::BOOLEAN AS __subout_end FROM $subout._read(source))
+    FROM (
+        SELECT *, NULL::BOOLEAN AS __subout_end
+        FROM $subout._read(source, 'source', struct_pack($reading_fields))
+    )
 );
 
 COMMENT ON MACRO TABLE $subout.score IS

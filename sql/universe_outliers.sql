@@ -10,6 +10,7 @@ FROM (
             id := data_id, $option_fields,
             meta_id := id, data_key := data_key, $meta_option_fields
         ),
+        struct_pack($reading_fields),
         $subout._names(data_id) || $subout._names(partition_by)
             || if(len($subout._names(data_key)) > 0, $subout._names(data_key), $subout._names(id)),
         false,

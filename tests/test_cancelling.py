@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 from support import column, load, python
 
+from duckdb_subout.bridge import jobs
+from duckdb_subout.clustering import exact
 from duckdb_subout.errors import Cancelled
-from duckdb_subout.extension import jobs, progress
 from duckdb_subout.kernels import density
 from duckdb_subout.kernels.subspace import cluster_rows
-from duckdb_subout.mining import exact, tasks
+from duckdb_subout.runtime import progress, tasks
 
 ENDLESS = "FROM subout.clusters('t', 'id', eps := 0.1, min_pts := 5)"
 PATIENCE = 120  # seconds before a hang counts as one
@@ -52,7 +53,8 @@ def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
     script = f"""
         import os, signal, threading, time
         import duckdb_subout
-        from duckdb_subout.mining import exact, tasks
+        from duckdb_subout.clustering import exact
+        from duckdb_subout.runtime import tasks
 
         def search(*_):
             os.kill(os.getpid(), signal.SIGINT)

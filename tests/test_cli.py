@@ -85,7 +85,7 @@ def test_outliers_prints_the_top_rows_with_reasons_and_what_it_left_out(subout, 
 
 
 def test_outliers_searches_once(subout, monkeypatch):
-    from duckdb_subout.mining import guided
+    from duckdb_subout.clustering import guided
 
     searches, search = [], guided.search
     monkeypatch.setattr(guided, "search", lambda *a: searches.append(1) or search(*a))
@@ -204,10 +204,10 @@ def test_store_changes_all_tables_or_none(subout):
     assert rows_of("shop.duckdb", "SELECT row_count FROM items_summary") == [(300,)]
 
 
-def test_stray_text_among_numbers_names_the_flag_that_helps(subout):
+def test_stray_text_among_numbers_is_missing_and_reported(subout):
     Path("items.csv").write_text(Path("items.csv").read_text().replace("500.0", "#DIV/0!"))
-    assert "--null" in subout("outliers items.csv", code=1)
-    assert "y" in subout("summary items.csv --null #DIV/0! --features x,y").split()
+    assert re.search(r"(?m)^y +.*1 stray cell, such as '#DIV/0!'", subout("outliers items.csv"))
+    assert "stray" not in subout("outliers items.csv --null #DIV/0!")
 
 
 def test_a_failed_run_creates_no_database(subout):
@@ -297,7 +297,7 @@ def test_every_command_and_flag_is_documented(subout):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly():
     endless = (
-        "import sys, time; from duckdb_subout.mining import guided, tasks\n"
+        "import sys, time; from duckdb_subout.clustering import guided; from duckdb_subout.runtime import tasks\n"
         "def search(*_):\n"
         "    while True: tasks.checkpoint(); time.sleep(0.01)\n"
         "guided.search = search\n"
@@ -327,7 +327,7 @@ def test_sigterm_leaves_no_scratch_file():
     pytest.importorskip("plotly")
     before = set(Path().iterdir())
     script = (
-        "import os, signal, sys, time; from duckdb_subout.mining import guided, tasks\n"
+        "import os, signal, sys, time; from duckdb_subout.clustering import guided; from duckdb_subout.runtime import tasks\n"
         "def search(*_):\n"
         "    assert any(name.startswith('.subout') for name in os.listdir())\n"
         "    os.kill(os.getpid(), signal.SIGTERM)\n"

@@ -92,15 +92,7 @@ def test_a_column_in_features_is_used_or_the_call_fails(con):
     found = treatments(con, ", features := ['same', 'serial']")
     assert [found[name][0] for name in ("same", "serial")] == ["number", "number"]
     refused(con, "FROM subout.summary('t', 'id', features := ['other', 'bytes'])", "'bytes'")
-    refused(con, "FROM subout.summary('t', 'id')", "too few usable features", "same (constant)")
-
-
-def test_unclear_text_numbers_are_errors_that_name_the_fix(con):
-    make(con, total="n || ',234'")
-    con.execute("DELETE FROM t WHERE id = 0")
-    refused(con, "FROM subout.outliers('t', 'id')", "'total'", "comma", "replace")
-    make(con, total="if(id = 4, 'twelve', (id * 1.5)::TEXT)")
-    refused(con, "FROM subout.outliers('t', 'id')", "'total'", "'twelve'", "TRY_CAST")
+    refused(con, "FROM subout.summary('t', 'id', exclude := 'other')", "too few usable features", "same (constant)")
 
 
 def test_blanks_make_no_outlier_and_infinity_does(con):
@@ -116,7 +108,10 @@ def test_blanks_make_no_outlier_and_infinity_does(con):
     assert [found[k]["is_outlier"] for k in range(10, 16)] == [False, False, None, None, True, True]
     assert "too few values" in found[12]["reason"]
     assert {found[14]["outlier_rank"], found[15]["outlier_rank"]} <= {1, 2}
-    assert len(found) == 297 and all(math.isfinite(r["outlier_score"]) for r in found.values())
+    assert [found[13][name] for name in ("outlier_score", "outlier_rank")] == [None, None]
+    assert "no values" in found.pop(13)["reason"]
+    assert len(found) == 296 and all(math.isfinite(r["outlier_score"]) for r in found.values())
+    assert max(row["outlier_percentile"] for row in found.values()) == 100
 
 
 @pytest.mark.parametrize("value", ["n * 1e304", "n * 1e-300", "if(id % 2, 'inf', '-inf')::DOUBLE"])

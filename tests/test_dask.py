@@ -13,8 +13,9 @@ import pytest
 from support import eventually
 
 from duckdb_subout import SuboutError
+from duckdb_subout.clustering import exact
 from duckdb_subout.errors import Cancelled
-from duckdb_subout.mining import exact, tasks
+from duckdb_subout.runtime import tasks
 
 distributed = pytest.importorskip("distributed")
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from support import ROOT, column, rows, run_script
 
-from duckdb_subout.extension.schemas import RESULTS
+from duckdb_subout.bridge.schemas import RESULTS
 from duckdb_subout.options import OPTIONS, TOP
 
 BANK = ROOT / "examples" / "bank.sql"

@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import arguments, column, load, one, refused, rows, seeded
 
-from duckdb_subout.mining import exact, fitting
-from duckdb_subout.mining.clusters import Density, Settings, Space
+from duckdb_subout.clustering import exact, search
+from duckdb_subout.clustering.clusters import Density, Settings, Space
+from duckdb_subout.features import sampling
 
 
 @st.composite
@@ -59,7 +60,9 @@ def test_both_directions_find_the_clusters_of_the_model(downwards, case):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exact._Search, "mostly_dense", lambda _: downwards)
         settings = Settings(**options, scale="none")
-        fit = fitting.fit(values.T.copy(), flags(values, categorical), settings, ranked=False)
+        fit = search.find_clusters(
+            sampling.draw(values.T.copy(), flags(values, categorical)), settings
+        )
     assert plain(fit.members) == naive.clusters(values, **options, categorical=categorical)
 
 

@@ -10,13 +10,16 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from support import seeded
 
-from duckdb_subout.features import sentences
-from duckdb_subout.kernels import blobs, evidence, tree, views
+from duckdb_subout.clustering.clusters import Density, Space, clusters_in
+from duckdb_subout.clustering.regions import Region
+from duckdb_subout.explanation import sentences
+from duckdb_subout.features import sampling, scaling
+from duckdb_subout.features.dependence import chance_level, dependence
+from duckdb_subout.kernels import compact_groups, evidence, tree
+from duckdb_subout.kernels import mixtures as views
 from duckdb_subout.kernels.dependence import BINS, pair_dependence, squared_distances
-from duckdb_subout.mining import model, ranking, sampling, scaling
-from duckdb_subout.mining.clusters import Density, Space, clusters_in
-from duckdb_subout.mining.dependence import chance_level, dependence
-from duckdb_subout.mining.regions import Region
+from duckdb_subout.ranking import mixtures as ranking
+from duckdb_subout.ranking import ranker
 
 seeds, widths = st.integers(0, 1000), st.integers(1, 4)
 sizes = st.sampled_from([1, 2, 15, 16, 17, 33, 100, 300, 600])
@@ -141,7 +144,9 @@ def test_view_costs_and_scores(seed, n):
         parts = ranking.components(drawn, kinds[own], rng.uniform(0.5, 2, len(own)))
         parts[..., -1] = rng.random((mixtures, size))
         members.append((subspace, parts))
-    fitted = ranking.Views.of(members, *ranking.flattened(ranking.rarities(sample, kinds, kinds)))
+    fitted = ranking.Mixtures.of(
+        members, *ranking.flattened(ranking.rarities(sample, kinds, kinds))
+    )
     fitted.calibration[:] = rng.uniform(0.5, 2, (3, 2))
     expected = naive_distances(fitted, points)
     assert fitted.distances(points) == pytest.approx(expected, rel=1e-4)
@@ -163,7 +168,7 @@ def test_a_seed_grows_into_its_group_and_subspace():
     points = np.random.default_rng(0).random((10, 500))
     points[[1, 4, 5, 8], :120] = 0.3 + points[[1, 4, 5, 8], :120] / 50
     members, subspaces = np.zeros((1, 8), np.int64), np.zeros((1, 10), bool)
-    blobs.grow(sampling.padded(points), 500, np.array([7]), 12.0, 12, members, subspaces)
+    compact_groups.grow(sampling.padded(points), 500, np.array([7]), 12.0, 12, members, subspaces)
     assert np.flatnonzero(subspaces[0]).tolist() == [1, 4, 5, 8]
     flags = np.unpackbits(members.view(np.uint8), bitorder="little")
     assert np.flatnonzero(flags).tolist() == list(range(120))
@@ -203,7 +208,7 @@ def test_squared_distances_skip_missing_values(seed, n, width):
 @seeded(100)
 @given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0]), min_size=1))
 def test_a_rank_is_one_more_than_the_higher_scores(scores):
-    found = model.ranks(np.array(scores, np.float32))
+    found = ranker.ranks(np.array(scores, np.float32))
     assert found.tolist() == [1 + sum(other > score for other in scores) for score in scores]
 
 

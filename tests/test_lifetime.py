@@ -8,7 +8,7 @@ import generate
 import pytest
 from support import column, eventually, load, python, refused
 
-from duckdb_subout.extension import jobs
+from duckdb_subout.bridge import jobs
 
 CALLS = ["outliers('t', 'id')", "memberships('t', 'id')", "score('m', 't', 'id')"]
 

@@ -3,7 +3,7 @@
 import generate
 from support import column, load, refused
 
-from duckdb_subout.extension import jobs
+from duckdb_subout.bridge import jobs
 
 
 def test_a_source_past_memory_limit_is_refused_but_can_be_scored(con):

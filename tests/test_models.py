@@ -88,6 +88,7 @@ def test_a_new_partition_gets_no_verdict(con):
     con.execute("UPDATE t SET kind = 'soap' WHERE id = 0")
     first, second = scored(con)[:2]
     assert first["is_outlier"] is None and "partition" in first["reason"]
+    assert (first["outlier_score"], first["outlier_percentile"]) == (None, None)
     assert second["is_outlier"] is not None
 
 

@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from support import column, load, one, refused, rows
 
-from duckdb_subout.mining import fitting
-from duckdb_subout.mining import scaling as scales
-from duckdb_subout.mining.clusters import Settings
+from duckdb_subout.features import sampling
+from duckdb_subout.features import scaling as scales
 
 COUNTS = re.compile(r"(no|[\d,]+) similar rows?(?: in a sample of ([\d,]+))?, where a typical")
 
@@ -58,9 +57,9 @@ def test_reasons_quote_true_values_and_counts(con, count):
     load(con, "t", table)
     codes = np.unique(table["kind"], return_inverse=True)[1]
     values = np.array([codes, *(table[name] for name in names[1:])], float)
-    fit = fitting.fit(values, np.arange(4) == 0, Settings(), ranked=True)
-    points = scales.apply(values, fit.model.automatic)
-    counted = np.arange(count) if count <= 4096 else fit.sample[:2048]
+    drawn = sampling.draw(values, np.arange(4) == 0)
+    points = scales.apply(values, drawn.scales)
+    counted = np.arange(count) if count <= 4096 else drawn.rows[:2048]
     found = rows(con, "FROM subout.outliers('t', 'id') WHERE reason IS NOT NULL")
     assert len(found) >= count // 20
     for row in found:

@@ -6,7 +6,8 @@ import generate
 import pytest
 from support import load, rows
 
-from duckdb_subout.mining import exact, guided, reuse
+from duckdb_subout.clustering import exact, guided
+from duckdb_subout.runtime import reuse
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from support import column, load, refused, rows
 
-from duckdb_subout.extension.schemas import RESULTS
+from duckdb_subout.bridge.schemas import RESULTS
 
 
 @pytest.fixture
@@ -121,7 +121,8 @@ def test_too_few_rows_get_no_verdict_and_a_reason(con, count):
     con.execute(f"DELETE FROM t WHERE id >= {count}")
     found = ranked(con, "t")
     assert [row["is_outlier"] for row in found] == [None] * count
-    assert all("too few rows" in r["reason"] and abs(r["outlier_score"]) < 1e30 for r in found)
+    assert all("too few rows" in row["reason"] for row in found)
+    assert {(row["outlier_score"], row["outlier_rank"]) for row in found} == {(None, None)}
 
 
 @pytest.mark.parametrize(

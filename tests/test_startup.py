@@ -13,7 +13,7 @@ def test_importing_and_registering_compile_nothing():
         duckdb_subout.connect()
         assert "numba" not in sys.modules
         from numba.core.dispatcher import Dispatcher
-        import duckdb_subout.extension.functions
+        import duckdb_subout.bridge.functions
         kernels = [
             value
             for name, module in list(sys.modules.items()) if name.startswith("duckdb_subout.")
@@ -33,7 +33,7 @@ def test_a_read_only_install_compiles_in_memory(tmp_path):
     blocked.touch()
     script = """
         import numpy as np, duckdb_subout
-        from duckdb_subout.mining import scaling
+        from duckdb_subout.features import scaling
         duckdb_subout.connect()
         print(duckdb_subout.__file__, scaling.apply(np.ones((1, 1)), scaling.unscaled(1))[0, 0])
     """
@@ -45,7 +45,7 @@ def test_a_read_only_install_compiles_in_memory(tmp_path):
 
 
 def test_editing_a_callee_in_another_file_renews_the_cached_kernel(tmp_path):
-    header = "from duckdb_subout.kernels.jit import helper, kernel\n"
+    header = "from duckdb_subout.runtime.jit import helper, kernel\n"
     (tmp_path / "outer.py").write_text(
         f"{header}from inner import value\n@kernel\ndef answer(): return value()"
     )

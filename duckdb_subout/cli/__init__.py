@@ -12,16 +12,14 @@ import typer
 
 from ..errors import SuboutError
 from ..options import META_OPTIONS, OPTIONS
-from ..termination import unwinding_on_termination
+from ..runtime.termination import unwinding_on_termination
 from .commands import app
 from .flags import flag_name
 from .messages import note
 
 _INTERRUPTED = 130
-_ARGUMENT = re.compile(rf"\b({'|'.join(o.name for o in OPTIONS + META_OPTIONS)}|meta|id) := ")
-_STRAY_TEXT_ADVICE = (
-    "Convert it with TRY_CAST, or name it in categorical or exclude",
-    "Correct it, pass it to --null, or name the column in --categorical or --exclude",
+_ARGUMENT = re.compile(
+    rf"\b({'|'.join(o.name for o in OPTIONS + META_OPTIONS)}|meta|id) := (?:'(\w+)')?"
 )
 
 
@@ -69,8 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         cause = _cause(error)
         if arguments[0] != "sql":
-            cause = _ARGUMENT.sub(lambda match: flag_name(match[1]) + " ", cause)
-            cause = cause.replace(*_STRAY_TEXT_ADVICE)
+            cause = _ARGUMENT.sub(lambda match: f"{flag_name(match[1])} {match[2] or ''}", cause)
+            cause = cause.replace(" in as_text", " in --text")
         note(f"error: {cause}")
         return 1
     finally:

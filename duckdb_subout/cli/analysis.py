@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from duckdb import DuckDBPyConnection
 
+from ..bridge.schemas import RESULTS
 from ..errors import SuboutError
-from ..extension.schemas import RESULTS
+from ..options import folded
 from ..quoting import identifier
 from . import display, sources, writing
 from .calling import load_inputs, result_of, stored_name
@@ -26,7 +27,7 @@ _HEADINGS = {
 
 def _numbered(con: DuckDBPyConnection, values: Values) -> Values:
     """The source with its rows' numbers as the key, to tell printed rows apart."""
-    taken, key = {name.lower() for name in columns(con, values["source"])}, "row"
+    taken, key = {folded(name) for name in columns(con, values["source"])}, "row"
     while key in taken:
         key += "_"
     con.execute(
@@ -47,7 +48,7 @@ def _for_reading(con: DuckDBPyConnection, name: str, table: str) -> str:
         value = identifier(column)
         if kinds[column] == "DOUBLE":
             value = f"round({value}, 2)::DECIMAL(38, 2)"
-        fields[column if heading in map(str.lower, keys) else heading] = value
+        fields[column if heading in map(folded, keys) else heading] = value
     selected = ", ".join(f"{value} AS {identifier(key)}" for key, value in fields.items())
     return f"(SELECT {selected} FROM {table})"
 
@@ -59,11 +60,13 @@ def _treatments(con: DuckDBPyConnection, summary: str, column: str) -> list[dict
 def _print_left_out(con: DuckDBPyConnection, values: Values) -> None:
     """The search is remembered, so asking for its summary does not repeat it."""
     treatments = _treatments(con, result_of(con, "summary", values), "treatments")
-    keys = {name.lower() for name in values["id"] or ()}
-    left = [t for t in treatments if t["treatment"] == "left out" and t["name"].lower() not in keys]
-    if left:
-        print()
-        display.print_rows(["left out", "why"], ([entry["name"], entry["why"]] for entry in left))
+    keys = set(map(folded, values["id"] or ()))
+    left = [t for t in treatments if t["treatment"] == "left out" and folded(t["name"]) not in keys]
+    strays = [entry for entry in treatments if entry["stray_cells"]]
+    for heading, entries in (("left out", left), ("read in part", strays)):
+        if entries:
+            print()
+            display.print_rows([heading, "why"], ([own["name"], own["why"]] for own in entries))
 
 
 def _print(con: DuckDBPyConnection, name: str, values: Values) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from ..options import OPTIONS, TOP, Option
-from .flags import ID, OUTPUT, OVERWRITE, READING, ROWS, SOURCE, STORING, Values, callback
+from .flags import CSV, ID, OUTPUT, OVERWRITE, ROWS, SOURCE, STORING, Values, callback
 from .functions import FUNCTIONS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -44,15 +44,13 @@ for _name, _function in FUNCTIONS.items():
         callback(
             partial(_run, "analysis", name=_name),
             _FILE,
-            (*SOURCE, *_rows, OUTPUT, *STORING, *_function.arguments, *READING),
+            (*SOURCE, *_rows, OUTPUT, *STORING, *_function.arguments, *CSV),
             _function.required,
         )
     )
 
 app.command("store", help="Store all results in a DuckDB file, for BI tools.")(
-    callback(
-        partial(_run, "store"), _FILE, (*SOURCE, *STORING, TOP, ID, *OPTIONS, *READING), ["into"]
-    )
+    callback(partial(_run, "store"), _FILE, (*SOURCE, *STORING, TOP, ID, *OPTIONS, *CSV), ["into"])
 )
 app.command("report", help="Write an HTML report that works offline.")(
     callback(
@@ -66,7 +64,7 @@ app.command("report", help="Write an HTML report that works offline.")(
             TOP,
             ID._replace(help="Key columns."),
             *OPTIONS,
-            *READING,
+            *CSV,
         ),
     )
 )

@@ -11,7 +11,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection, Error
 
-from ..extension.registration import connect
+from ..bridge.registration import connect
 from ..quoting import literal
 
 

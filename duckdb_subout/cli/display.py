@@ -64,4 +64,6 @@ def print_records(con: DuckDBPyConnection, table: str, hidden: Sequence[str], li
 
 
 def print_treatments(treatments: Iterable[Mapping[str, str]]) -> None:
-    print_rows(["column", "treatment", "why"], (list(entry.values()) for entry in treatments))
+    print_rows(
+        ["column", "treatment", "why"], ([t["name"], t["treatment"], t["why"]] for t in treatments)
+    )

@@ -18,16 +18,13 @@ SOURCE = (
     Option("table", str, "Table or view to read, when FILE is a DuckDB file."),
     Option("query", str, "Query to read, when FILE is a DuckDB file."),
 )
-READING = (
+CSV = (
     Option("delimiter", str, "CSV field separator. Default: detected."),
     Option("encoding", str, "CSV encoding, such as cp1252 or utf-16.", "utf-8"),
     Option("skip", int, "Non-empty CSV rows above the header. Default: detected.", least=0),
     Option("skip_last", int, "Non-empty CSV rows below the data, such as totals.", least=0),
     Option("header", str, "Whether the CSV has a header.", choices=("yes", "no")),
-    Option("decimal", str, "Decimal mark in CSV numbers.", choices=("point", "comma")),
-    Option("date_order", str, "Order of day, month and year.", choices=("dmy", "mdy", "ymd")),
     Option("null", list, "CSV values that stand for a missing one."),
-    Option("text", list, "Columns to read as text, whatever they look like."),
 )
 OUTPUT = Option("output", str, "Write a .csv, .tsv, .parquet, .json or .jsonl file.")
 OVERWRITE = Option("overwrite", bool, "Replace a file or table that exists.", False)
@@ -37,12 +34,13 @@ STORING = (
     OVERWRITE,
 )
 ROWS = Option("top", int, "Rows to give. Default: 20 when printed, all when written.", least=1)
+_FLAGS = {"decimal_mark": "decimal", "as_text": "text"}
 _SHORT = {"output": ["-o"], "table": ["-t"], "database": ["-d"]}
 _METAVARS = {list: "NAMES", float: "NUMBER", int: "N", str: "TEXT"}
 
 
 def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + _FLAGS.get(name, name).replace("_", "-")
 
 
 def _parameter(option: Option, required: bool) -> inspect.Parameter:

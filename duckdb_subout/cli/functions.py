@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..options import META_OPTIONS, OPTIONS, TOP, Option
+from ..options import META_OPTIONS, OPTIONS, READING, TOP, Option
 from .flags import ID
 
 
@@ -88,7 +88,7 @@ FUNCTIONS = {
     ),
     "score": Function(
         "Score new rows with a model from `subout fit`.",
-        (_MODEL, ID, _PARTITION_BY, *_LINK),
+        (_MODEL, ID, _PARTITION_BY, *_LINK, *READING),
         "outlier_score DESC",
         ("outlier_percentile", *_VERDICT),
         required=("model",),

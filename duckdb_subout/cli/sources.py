@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import io
 import re
+import shutil
+import tempfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..errors import SuboutError
+from ..errors import MODEL_AS_TEXT, SuboutError
+from ..options import folded
 from ..quoting import identifier
-from . import files
+from ..reading import files
+from ..reading.settings import Reading
 from .database import attach, is_database, open_database, same_file
-from .flags import READING, Values, flag_name
+from .flags import CSV, Values, flag_name
+from .messages import note
 
 SOURCE = "__subout_input"
+_UNREAD = (".xlsx", ".xls", ".ods", ".zip", ".sqlite", ".sqlite3", ".arrow", ".feather")
 
 
 def catalog_for(values: Values) -> str:
@@ -49,18 +57,52 @@ def _table(con: DuckDBPyConnection, wanted: str | None, database: str | None = N
     ).fetchall()
     names = [name if schema == "main" else f"{schema}.{name}" for _, schema, name in tables]
     for name, parts in zip(names, tables, strict=True):
-        spellings = name.lower(), ".".join(parts[1:]).lower()
-        if wanted.lower() in spellings if wanted else len(tables) == 1:
+        spellings = folded(name), folded(".".join(parts[1:]))
+        if folded(wanted) in spellings if wanted else len(tables) == 1:
             return ".".join(map(identifier, parts))
     problem = f"there is no table {wanted!r}" if wanted else "name a table with --table"
     raise SuboutError(f"{problem}. The database has: {', '.join(names[:30]) or 'no tables'}")
 
 
+def _in_utf8(paths: list[str], encoding: str, folder: str) -> str:
+    """A pattern for copies of the files. DuckDB alone knows only a few encodings."""
+    for k, path in enumerate(paths):
+        try:
+            with (
+                pa.input_stream(path) as stream,
+                open(f"{folder}/{k:06}.csv", "w", encoding="utf-8") as copy,
+            ):
+                shutil.copyfileobj(io.TextIOWrapper(stream, encoding), copy)
+        except (UnicodeError, LookupError) as error:
+            raise SuboutError(f"{path} is not {encoding} text; pass another --encoding") from error
+    return f"{folder}/*.csv"
+
+
+def load_file(con: DuckDBPyConnection, pattern: str, name: str, values: Values) -> None:
+    """Make the files that `pattern` matches readable under `name`."""
+    if Path(pattern).is_dir():
+        raise SuboutError(f"{pattern!r} is a folder. Name a file, or a glob such as 'data/*.csv'")
+    paths = files.find(con, pattern)
+    if (suffix := Path(paths[0]).suffix.lower()) in _UNREAD:
+        raise SuboutError(f"{suffix} files cannot be read. Save {paths[0]} as CSV, Parquet or JSON")
+    kind = files.format_of(paths[0]) or files.CSV
+    reading = Reading._make(map(values.get, Reading._fields))._replace(tidy=True)
+    with tempfile.TemporaryDirectory() as folder:
+        if kind == files.CSV and values["encoding"]:
+            pattern = _in_utf8(paths, values["encoding"], folder)
+        table = files.read(con, pattern, kind, reading)
+        con.execute(
+            f"CREATE TEMP {'VIEW' if kind == files.PARQUET else 'TABLE'} {name} AS {table.query}"
+        )
+    for text in table.notes:
+        note(text)
+
+
 def load_source(con: DuckDBPyConnection, values: Values) -> str:
     if not is_database(con, values["file"]):
-        files.load(con, values["file"], SOURCE, values)
+        load_file(con, values["file"], SOURCE, values)
         return SOURCE
-    for option in READING:
+    for option in CSV:
         if values[option.name] is not None and not values.get("meta"):
             raise SuboutError(f"{flag_name(option.name)} applies to CSV files, not to a database")
     if not values["query"]:
@@ -81,8 +123,10 @@ def load_other(con: DuckDBPyConnection, role: str, values: Values) -> str:
         found = _table(con, table, attach(con, path, "READ_ONLY"))
     elif is_database(con, values["file"]) and not Path(given).exists() and "*" not in given:
         found = _table(con, given)
+    elif role == "model" and files.format_of(given) == files.CSV:
+        raise SuboutError(MODEL_AS_TEXT)
     else:
-        files.load(con, given, name, values)
+        load_file(con, given, name, values)
         return name
     con.execute(f"CREATE TEMP VIEW {name} AS FROM {found}")
     return name

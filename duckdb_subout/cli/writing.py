@@ -10,6 +10,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
+from ..options import folded
 from ..quoting import identifier, literal
 from .database import attach, columns, is_database, scalar
 from .messages import note
@@ -84,14 +85,15 @@ def check_into(con: DuckDBPyConnection, path: str, names: Iterable[str], overwri
         return
     if not is_database(con, path):
         raise SuboutError(f"--into needs a DuckDB file, and {path} is not one")
-    taken = con.execute(
+    present = con.execute(
         "SELECT table_name FROM information_schema.tables WHERE table_catalog = ?"
-        " AND table_schema = 'main' AND list_contains(?, lower(table_name)) ORDER BY ALL",
-        [attach(con, path, "READ_WRITE"), [name.lower() for name in names]],
+        " AND table_schema = 'main' ORDER BY ALL",
+        [attach(con, path, "READ_WRITE")],
     ).fetchall()
+    taken = [name for (name,) in present if folded(name) in map(folded, names)]
     if taken and not overwrite:
         raise SuboutError(
-            f"{path} already has {', '.join(name for (name,) in taken)}. Pass --overwrite to"
+            f"{path} already has {', '.join(taken)}. Pass --overwrite to"
             " replace, or --prefix for other names"
         )
 

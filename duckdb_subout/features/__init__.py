@@ -1,1 +1,1 @@
-"""Arrow columns to a matrix, and results back to the user's names and units."""
+"""Arrow columns to a matrix and back; parsing text, scaling and sampling."""

@@ -3,99 +3,41 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from decimal import Context, Decimal
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import SuboutError
-from . import text_numbers
+from . import text_values
+from .categories import Known
+from .columns import (
+    ABSOLUTE,
+    CATEGORY,
+    DATE,
+    DAY,
+    INSTANT,
+    INTERVAL,
+    NUMBER,
+    TIME,
+    Column,
+    distinct,
+    is_text,
+    kind_of,
+    magnitudes,
+    plain,
+    tally,
+    texts,
+    whole,
+)
+from .spellings import Spelling
 
-NUMBER, CATEGORY = "number", "category"
-DATE, TIMESTAMP, INSTANT, TIME, INTERVAL = "date", "timestamp", "timestamptz", "time", "interval"
-ABSOLUTE = DATE, TIMESTAMP, INSTANT
-_DAY = 86_400
-_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
-_INTERVAL_PARTS = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
-
-Column: TypeAlias = pa.Array | pa.ChunkedArray
-
-
-def is_text(kind: pa.DataType) -> bool:
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
-
-
-def is_vector(kind: pa.DataType) -> bool:
-    lists = pa.ListType, pa.LargeListType, pa.FixedSizeListType
-    return isinstance(kind, lists) and kind != pa.null() and kind_of(kind.value_type) == NUMBER
-
-
-def kind_of(kind: pa.DataType) -> str | None:
-    """The kind of magnitude that an Arrow type holds, if any."""
-    types = pa.types
-    if types.is_floating(kind) or types.is_integer(kind) or types.is_decimal(kind):
-        return NUMBER
-    if types.is_timestamp(kind):
-        return INSTANT if kind.tz else TIMESTAMP
-    tests = (types.is_date, DATE), (types.is_time, TIME), (types.is_interval, INTERVAL)
-    return next((name for test, name in tests if test(kind)), None)
-
-
-def whole(column: Column) -> pa.Array:
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-
-
-def plain(column: Column) -> Column:
-    """An ENUM as ordinary text."""
-    if pa.types.is_dictionary(column.type):
-        return column.cast(pa.large_string())
-    return column
-
-
-def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
-    """A column's distinct values, and each row's place among them; NULL is one past the last."""
-    column = plain(column)
-    encoded = pc.dictionary_encode(column)
-    chunks = encoded.chunks if isinstance(encoded, pa.ChunkedArray) else [encoded]
-    values = chunks[0].dictionary if chunks else pa.array([], column.type)
-    codes = pa.chunked_array([chunk.indices for chunk in chunks], pa.int32())
-    return values, (codes.fill_null(len(values)) if codes.null_count else codes).to_numpy()
-
-
-def texts(values: pa.Array) -> list:
-    """Values as text that does not depend on the width or scale of their type."""
-    try:
-        text = values.cast(pa.large_string())
-        if pa.types.is_decimal(values.type) and values.type.scale > 0:
-            text = pc.replace_substring_regex(
-                text, r"^0E-\d+$|^(-?\d+)\.0*$|(\.\d*[1-9])0+$", r"\1\2"
-            )
-            text = pc.if_else(pc.equal(text, ""), pa.scalar("0", text.type), text)
-        return text.to_pylist()
-    except pa.ArrowException:
-        return [None if value is None else str(value) for value in values.to_pylist()]
-
-
-def magnitudes(array: pa.Array) -> np.ndarray:
-    """Numbers as they are, and dates, times and intervals in seconds. NULL becomes NaN."""
-    kind, types = array.type, pa.types
-    if types.is_decimal(kind):  # rounding gives the double that SQL makes of the same digits
-        return magnitudes(array.cast(pa.float64())).round(min(kind.scale, 15))
-    if types.is_date32(kind):
-        return magnitudes(array.cast(pa.int32())) * float(_DAY)
-    if types.is_timestamp(kind) or types.is_time(kind):
-        ticks = array.cast(pa.int64())
-        if kind.unit == "ns":  # a double cannot hold them, so they count as their microsecond
-            return magnitudes(pc.divide(ticks, 1000)) / 1e6
-        return magnitudes(ticks) / _PER_SECOND[kind.unit]
-    if types.is_interval(kind):
-        parts = np.frombuffer(array.buffers()[1], _INTERVAL_PARTS, len(array), 16 * array.offset)
-        seconds = (parts["months"] * 30.0 + parts["days"]) * _DAY + parts["nanoseconds"] / 1e9
-        return np.where(array.is_null().to_numpy(zero_copy_only=False), np.nan, seconds)
-    return array.to_numpy(zero_copy_only=False)
+_TELLING_ROWS = 20  # so many unreadable cells, and no other, are not strays but another column
 
 
 @dataclass(frozen=True)
@@ -104,45 +46,79 @@ class Feature:
     column: str
     kind: str
     element: int = 0  # in a vector, from 1
-    spelling: str | None = None  # of numbers that are stored as text
-    labels: list[str] = field(default_factory=list)  # categories, in the order of their codes
-    blanks: list[str] = field(default_factory=list)  # text that stands for a missing category
+    spelling: Spelling | None = None  # of the text that it was read from; a model does not keep it
+    notation: str | None = None  # the decimal mark or date order that later text must have
+    origin: int = 0  # subtracted from each number
+    categories: list[list[str]] = field(default_factory=list)  # by code: spellings, commonest first
+    blanks: list[str] = field(default_factory=list)  # text that stood for a missing value
     nanoseconds: bool = False
     is_year: bool = False
 
     @cached_property
-    def _codes(self) -> dict[str, float]:
-        codes = dict.fromkeys(self.blanks, np.nan)
-        return codes | {label: float(code) for code, label in enumerate(self.labels)}
+    def labels(self) -> list[str]:
+        return [spellings[0].strip() for spellings in self.categories]
 
-    def read(self, column: Column, out: np.ndarray) -> None:
-        """Write the column into `out`. An unseen category gets the code after the last."""
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        return {text: code for code, own in enumerate(self.categories) for text in own}
+
+    @cached_property
+    def _known(self) -> Known:
+        return Known((text,) for text in self._codes)
+
+    def _code(self, text: str) -> tuple[float, bool]:
+        """An unseen category gets the code after the last. Also, whether its spelling is new."""
+        if text in self._codes:
+            return self._codes[text], False
+        if text.strip().lower() in text_values.BLANKS:
+            return np.nan, False
+        (known,), is_new = self._known.find((text,))
+        return self._codes.get(known, len(self.categories)), is_new
+
+    def read_categories(self, values: pa.Array, codes: np.ndarray, out: np.ndarray) -> Any:
+        """Takes what `distinct` gives. Returns flags for new spellings, or False for none."""
+        found, is_new = np.array([*map(self._code, texts(values)), (np.nan, False)]).T
+        found.take(codes, out=out)
+        return is_new.any() and is_new[codes] > 0
+
+    def read(self, column: Column, out: np.ndarray, options: Mapping[str, Any] = {}) -> Any:
+        """Write the column into `out`, whatever its type. Returns as `read_categories` does."""
+        column, kind = plain(column), kind_of(column.type)
+        kind = NUMBER if pa.types.is_boolean(column.type) else kind
         if column.null_count == len(column):
             out[:] = np.nan
         elif self.kind == CATEGORY:
-            self.read_categories(*distinct(column), out)
+            return self.read_categories(*distinct(column), out)
         elif self.element:
             self._read_element(whole(column), out)
-        elif kind_of(column.type) == self.kind or {kind_of(column.type), self.kind} <= {*ABSOLUTE}:
+        elif kind == self.kind or {kind, self.kind} <= {*ABSOLUTE}:
             chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-            np.concatenate([magnitudes(chunk) for chunk in chunks], out=out)
-        elif is_text(column.type) and self.kind == NUMBER:
-            values, codes = distinct(column)
-            numbers = text_numbers.parse(values, self.spelling or text_numbers.PLAIN, self.column)
-            np.append(numbers, np.nan).take(codes, out=out)
+            np.concatenate([magnitudes(chunk, self.origin) for chunk in chunks], out=out)
+        elif is_text(column.type) and self.kind != INTERVAL:
+            self._read_text(*distinct(column), out, options)
         else:
             raise SuboutError(
                 f"column {self.column!r} has type {column.type}, but the model was fitted to a"
                 f" {self.kind}; cast it"
             )
+        return False
 
-    def read_categories(self, values: pa.Array, codes: np.ndarray, out: np.ndarray) -> None:
-        def code(label: str) -> float:
-            if label not in self._codes and label.strip().lower() in text_numbers.BLANKS:
-                return np.nan
-            return self._codes.get(label, len(self.labels))
-
-        np.array([*map(code, texts(values)), np.nan]).take(codes, out=out)
+    def _read_text(
+        self, values: pa.Array, codes: np.ndarray, out: np.ndarray, options: Mapping[str, Any]
+    ) -> None:
+        counts, numbers = tally(values, codes), np.full(len(values) + 1, np.nan)
+        guess = text_values.guess(self.column, values, counts, self.kind)
+        assert guess is not None
+        spelling = guess.choose(options.get(guess.option) or self.notation)
+        self.read(text_values.parse(values, spelling), numbers[:-1])
+        numbers.take(codes, out=out)
+        if np.isnan(numbers).all():
+            words, counts = text_values.filled(values, counts)
+            if counts.sum() >= _TELLING_ROWS and not {*self.blanks} & {*words.to_pylist()}:
+                raise SuboutError(
+                    f"column {self.column!r} has only text such as {words[0].as_py()!r}, but the"
+                    f" model was fitted to a {self.kind}"
+                )
 
     def _read_element(self, lists: pa.Array, out: np.ndarray) -> None:
         try:
@@ -158,6 +134,8 @@ class Feature:
             return None
         if self.kind == CATEGORY:
             return self.labels[int(value)] if value < len(self.labels) else "(unseen)"
+        if self.origin and np.isfinite(value):
+            return f"{Context(prec=80).add(Decimal(float(value)), self.origin):f}"
         if self.kind == NUMBER:
             return repr(float(value)).removesuffix(".0")
         if self.kind == INTERVAL:
@@ -169,7 +147,7 @@ class Feature:
                 return "infinity" if value > 0 else "-infinity"
             return str(np.datetime64(int(value), "s")).removesuffix("T00:00:00")
         if self.kind == TIME:
-            return moment.time().isoformat() if value < _DAY else "24:00:00"
+            return moment.time().isoformat() if value < DAY else "24:00:00"
         zone = "+00" if self.kind == INSTANT else ""
         return moment.date().isoformat() if self.kind == DATE else moment.isoformat(" ") + zone
 
@@ -177,7 +155,7 @@ class Feature:
         """A value for people to read."""
         if self.kind == INTERVAL and abs(value) < 1e13:
             return "-" * (value < 0) + str(dt.timedelta(seconds=round(abs(value), 3)))
-        if self.kind != NUMBER:
+        if self.kind != NUMBER or self.origin:
             return self.exact_text(value) or "NULL"
         if not (value == 0 or 1e-9 <= abs(value) < 1e15):
             return f"{value:.4g}"

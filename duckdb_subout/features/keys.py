@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,29 +10,52 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import SuboutError
-from .feature import Column, distinct, plain, texts, whole
-
-Key = tuple[str | None, ...]  # as text, so that an INTEGER matches a BIGINT
+from ..options import folded
+from . import categories
+from .categories import Key
+from .columns import Column, distinct, plain, texts, whole
 
 
 class Groups(NamedTuple):
     codes: np.ndarray  # of each row, in the order of the values
-    keys: list[Key]
+    keys: list[Key]  # as text, so that an INTEGER matches a BIGINT
+    examples: np.ndarray  # for each, a row that has it
+
+    def renamed(self, rename: Callable[[Key], Key]) -> Groups:
+        """Groups that get the same name become one."""
+        places: dict[Key, int] = {}
+        merged = np.array([places.setdefault(rename(key), len(places)) for key in self.keys])
+        firsts = np.unique(merged, return_index=True)[1]
+        return Groups(merged[self.codes], list(places), self.examples[firsts])
+
+    def as_categories(self) -> Groups:
+        """Spellings of one category become one group, under the commonest."""
+        usual = np.empty(len(self.keys), int)
+        for places in categories.merged(self.keys, np.bincount(self.codes).tolist()).values():
+            usual[places] = places[0]
+        kept, merged = np.unique(usual, return_inverse=True)
+        return Groups(merged[self.codes], [self.keys[k] for k in kept], self.examples[kept])
 
 
-def _codes(
-    columns: Sequence[Column], name: str, ordered: bool = True
-) -> tuple[np.ndarray, list[tuple]]:
+def _comparable(column: Column) -> Column:
+    """Arrow cannot sort or hash every type, but each has a text."""
+    kind = column.type
+    if (
+        pa.types.is_nested(kind)
+        or pa.types.is_interval(kind)
+        or isinstance(kind, pa.BaseExtensionType)
+    ):
+        return pa.array(texts(whole(column)), pa.large_string())
+    return plain(column)
+
+
+def _codes(columns: Sequence[Column], ordered: bool = True) -> tuple[np.ndarray, list[tuple]]:
     combined = np.zeros(len(columns[0]), np.int64)
     parts: list[tuple] = []
     for column in columns:
-        try:
-            values, codes = distinct(column)
-            order = pc.sort_indices(values).to_numpy() if ordered else slice(-1)
-        except pa.ArrowNotImplementedError:
-            raise SuboutError(f"{name} cannot be of type {column.type}; cast it to text") from None
+        values, codes = distinct(_comparable(column))
         place = np.full(len(values) + 1, len(values))
-        place[order] = np.arange(len(values))
+        place[pc.sort_indices(values).to_numpy() if ordered else slice(-1)] = np.arange(len(values))
         combined = combined * len(place) + place[codes]
         if parts:
             combined = np.unique(combined, return_inverse=True)[1]
@@ -40,12 +63,23 @@ def _codes(
     return combined, parts
 
 
-def group(columns: Sequence[Column], role: str) -> Groups:
-    codes, parts = _codes(columns, role)
+def _words(values: pa.Array, typeless: bool) -> list:
+    if typeless and not pa.types.is_integer(values.type):
+        return [categories.typeless(text) for text in texts(values)]
+    return texts(values)
+
+
+def group(columns: Sequence[Column], typeless: bool = False) -> Groups:
+    codes, parts = _codes(columns)
     examples = np.empty(codes.max(initial=-1) + 1, np.int64)
     examples[codes] = np.arange(len(codes))
-    words = [np.array([*texts(values), None], object)[own[examples]] for values, own in parts]
-    return Groups(codes, list(zip(*words, strict=True)))
+    words = [np.array([*_words(v, typeless), None], object)[own[examples]] for v, own in parts]
+    return Groups(codes, list(zip(*words, strict=True)), examples)
+
+
+def spellings(column: Column) -> list:
+    """The distinct values as text; none if they are NULL."""
+    return sorted(texts(distinct(_comparable(column))[0]))
 
 
 def shown(names: Sequence[str], key: Sequence[str | None]) -> str:
@@ -53,9 +87,9 @@ def shown(names: Sequence[str], key: Sequence[str | None]) -> str:
     return ", ".join(f"{name} = {'NULL' if value is None else value}" for name, value in pairs)
 
 
-def _repeated_row(columns: Sequence[Column], role: str) -> int | None:
+def _repeated_row(columns: Sequence[Column]) -> int | None:
     simple = len(columns) == 1 and pa.types.is_integer(columns[0].type)
-    codes = columns[0].to_numpy() if simple else _codes(columns, role, ordered=False)[0]
+    codes = columns[0].to_numpy() if simple else _codes(columns, ordered=False)[0]
     ordered = codes if (codes[1:] > codes[:-1]).all() else np.sort(codes)
     repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
     return int(np.argmax(codes == ordered[repeats[0]])) if len(repeats) else None
@@ -77,38 +111,45 @@ def require_unique(
             raise SuboutError(
                 f"{role}: column {name!r} has a NULL, which identifies no row. {advice}"
             )
-    row = _repeated_row(columns, role)
+    row = _repeated_row(columns)
     if row is not None and within:
         names = [*within, *names]
         columns = [table[name] for name in names]
-        row = _repeated_row(columns, role)
+        row = _repeated_row(columns)
     if row is not None:
         key = [texts(whole(column.slice(row, 1)))[0] for column in columns]
         raise SuboutError(f"{role}: the key {shown(names, key)} is repeated. {advice}")
 
 
-def find(table: Mapping[str, Column], names: Sequence[str], wanted: list) -> np.ndarray:
-    """The rows with the `wanted` keys: values, or for several columns lists or structs."""
-    rows = []
-    for key in wanted:
-        if isinstance(key, dict):
-            by_name = {name.lower(): value for name, value in key.items()}
-            key = [by_name.get(name.lower()) for name in names]
-        rows.append(list(key) if isinstance(key, list | tuple) else [key])
-    if not names or any(len(row) != len(names) for row in rows):
-        raise SuboutError("keys needs id, and one value for each id column: a struct, if several")
-    table = {name: plain(table[name]) for name in names}
+def _key_columns(wanted: pa.Array, names: Sequence[str], kinds: list) -> list[pa.Array]:
+    """From values, or for several columns lists or structs, to a column for each name."""
+    if len(names) == 1 and (pa.types.is_nested(kinds[0]) or not pa.types.is_nested(wanted.type)):
+        return [wanted]
+    if pa.types.is_struct(wanted.type):
+        fields = {folded(field.name): wanted.field(k) for k, field in enumerate(wanted.type)}
+        if names and fields.keys() >= set(map(folded, names)):
+            return [fields[folded(name)] for name in names]
+    elif pa.types.is_nested(wanted.type) and {len(key) for key in wanted} == {len(names)}:
+        return [pc.list_element(wanted, k) for k in range(len(names))]
+    raise SuboutError("keys needs id, and one value for each id column: a struct, if several")
+
+
+def find(table: Mapping[str, Column], names: Sequence[str], given: pa.Array) -> np.ndarray:
+    """The rows with the keys in `given[0]`, which is one key or a list of them."""
+    wanted = given[0].values if isinstance(given[0], pa.ListScalar) else given
+    if not len(wanted):
+        return np.empty(0, int)
+    columns = [plain(table[name]) for name in names]
+    pairs = zip(_key_columns(wanted, names, [c.type for c in columns]), columns, strict=True)
     try:
-        given = [
-            pa.array(v).cast(table[n].type)
-            for n, v in zip(names, zip(*rows, strict=True), strict=True)
-        ]
+        parts = [_comparable(own.cast(column.type)) for own, column in pairs]
     except pa.ArrowException as error:
         raise SuboutError(f"keys do not have the type of id: {error}") from None
-    likely = np.flatnonzero(np.asarray(pc.is_in(table[names[0]], given[0])))
-    found = zip(*(texts(whole(table[name].take(likely))) for name in names), strict=True)
+    columns = [_comparable(column) for column in columns]
+    likely = np.flatnonzero(np.asarray(pc.is_in(columns[0], parts[0])))
+    found = zip(*(texts(whole(column.take(likely))) for column in columns), strict=True)
     places = dict(zip(found, likely.tolist(), strict=True))
-    keys = list(zip(*map(texts, given), strict=True))
+    keys = list(zip(*map(texts, parts), strict=True))
     for key in keys:
         if key not in places:
             raise SuboutError(f"keys: no row has {shown(names, key)}")

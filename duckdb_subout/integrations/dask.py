@@ -18,13 +18,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
-from sqlglot import exp
 
 from .. import extras, options
-from ..errors import Cancelled, SuboutError
-from ..extension.registration import connect
-from ..mining import tasks
-from ..termination import unwinding_on_termination
+from ..bridge.registration import connect
+from ..errors import MODEL_AS_TEXT, Cancelled, SuboutError
+from ..quoting import literal, named
+from ..reading import files as reader
+from ..runtime import tasks
+from ..runtime.termination import unwinding_on_termination
 
 if TYPE_CHECKING:
     import distributed
@@ -158,8 +159,7 @@ def use_dask(client: distributed.Client) -> Iterator[None]:
 
 class _Scoring(NamedTuple):
     model: pa.Table
-    id: list[str]
-    meta: Path | None
+    arguments: dict[str, Any]
     scratch: Path
 
 
@@ -176,23 +176,26 @@ def _execute(con: duckdb.DuckDBPyConnection, sql: str) -> list[tuple]:
         return running.result().fetchall()
 
 
-def _copy_statement(scoring: _Scoring, target: Path) -> str:
-    meta = scoring.meta and "meta_rows"
-    id, meta, path = (exp.convert(v).sql("duckdb") for v in (scoring.id, meta, str(target)))
-    scores = f"subout.score('model_parts', 'source_rows', {id}, meta := {meta})"
-    return f"COPY (FROM {scores}) TO {path} (FORMAT parquet)"
+def _source(con: duckdb.DuckDBPyConnection, path: str | Path, view: str) -> str:
+    """What to call a file in SQL. One whose name does not give its format is Parquet."""
+    if reader.format_of(str(path)):
+        return str(path)
+    con.read_parquet(glob.escape(str(path))).create_view(view)
+    return view
 
 
 def _score_file(scoring: _Scoring, paths: tuple[Path, Path]) -> int:
-    source, target = paths
+    (source, target), meta = paths, scoring.arguments["meta"]
     unfinished = scoring.scratch / secrets.token_hex(16)
     try:
         with connect(config={"threads": 1}) as con:  # Dask runs one task for each thread it has
             con.register("model_parts", scoring.model)
-            for view, path in (("source_rows", source), ("meta_rows", scoring.meta)):
-                if path is not None:
-                    con.read_parquet(glob.escape(str(path))).create_view(view)
-            [(rows,)] = _execute(con, _copy_statement(scoring, unfinished))
+            tables = {"source": _source(con, source, "source_rows"), "model": "model_parts"}
+            tables["meta"] = meta and _source(con, meta, "meta_rows")
+            scores = f"FROM subout.score({named(scoring.arguments | tables)})"
+            [(rows,)] = _execute(
+                con, f"COPY ({scores}) TO {literal(str(unfinished))} (FORMAT parquet)"
+            )
     except duckdb.Error as error:
         raise SuboutError(f"could not score {source}: {error}") from None
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -216,7 +219,11 @@ def _sources(files: str | Path | Sequence[str | Path]) -> list[Path]:
 def _targets(sources: list[Path], folder: Path, overwrite: bool) -> list[Path]:
     """Each file keeps its path below the folder that holds them all."""
     root = os.path.commonpath([source.parent for source in sources])
-    targets = [folder / source.relative_to(root) for source in sources]
+    is_text = [reader.format_of(source.name) in (reader.CSV, reader.JSON) for source in sources]
+    targets = [
+        folder / f"{source.relative_to(root)}{'.parquet' * text}"
+        for source, text in zip(sources, is_text, strict=True)
+    ]
     read = {source.resolve() for source in sources}
     for target in targets:
         if target.resolve() in read:
@@ -224,6 +231,12 @@ def _targets(sources: list[Path], folder: Path, overwrite: bool) -> list[Path]:
         if target.exists() and not overwrite:
             raise SuboutError(f"{target} exists; choose another folder, or pass overwrite=True")
     return targets
+
+
+def _model_file(path: str | Path) -> pa.Table:
+    if reader.format_of(str(path)) == reader.CSV:
+        raise SuboutError(MODEL_AS_TEXT)
+    return pq.read_table(path)
 
 
 def score_files(
@@ -235,10 +248,12 @@ def score_files(
     *,
     meta: str | Path | None = None,
     overwrite: bool = False,
+    decimal_mark: str | None = None,
+    date_order: str | None = None,
 ) -> dict[Path, int]:
-    """Score Parquet `files`, a pattern or a list, into `folder`. Returns each result's row count.
+    """Score `files`, a pattern or a list, into `folder`. Returns each result's row count.
 
-    `model` is the result of `subout.fit`, as an Arrow table or a Parquet file. `meta` is a Parquet
+    `model` is the result of `subout.fit`, as an Arrow table or a Parquet file. `meta` is a
     file, for a model of peer groups. Workers must see the same paths as the caller. A result
     appears under its name only when it is complete.
     """
@@ -246,9 +261,11 @@ def score_files(
         key, sources = options.column_names("id", id), _sources(files)
         folder = Path(os.path.abspath(folder))
         targets = _targets(sources, folder, overwrite)
-        parts = model if isinstance(model, pa.Table) else pq.read_table(model)
+        parts = model if isinstance(model, pa.Table) else _model_file(model)
+        arguments: dict[str, Any] = {"id": key, "meta": meta and os.path.abspath(meta)}
+        arguments |= {"decimal_mark": decimal_mark, "date_order": date_order}
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory("", ".subout-", folder, ignore_cleanup_errors=True) as tmp:
-            scoring = _Scoring(parts, key, Path(meta).absolute() if meta else None, Path(tmp))
+            scoring = _Scoring(parts, arguments, Path(tmp))
             rows = cluster(_score_file, scoring, list(zip(sources, targets, strict=True)))
     return dict(zip(targets, rows, strict=True))

@@ -6,8 +6,8 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ..bridge.registration import register
 from ..errors import SuboutError
-from ..extension.registration import register
 from ..extras import require
 
 _plugins = require("dbt.adapters.duckdb.plugins", "dbt")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import duckdb
 
+from ..bridge.registration import connect
 from ..errors import SuboutError
-from ..extension.registration import connect
 
 _HOST = "127.0.0.1"
 _SHORTEST_TOKEN = 16

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..bridge.registration import register
 from ..errors import SuboutError
-from ..extension.registration import register
 from ..extras import require
 
 _sqlalchemy = require("sqlalchemy", "sqlalchemy")
@@ -31,9 +31,10 @@ class SuboutPlugin(_sqlalchemy.engine.CreateEnginePlugin):  # type: ignore[name-
 
     def _register(self, connection: Any, record: Any) -> None:
         # duckdb-engine's cursor() is no DuckDB cursor, but duplicate() passes through to one.
+        # It lives as long as the pooled connection, for the functions to look at files with.
+        record.info["subout"] = own = connection.duplicate()
         try:
-            with connection.duplicate() as own:
-                register(own, self.catalog)
+            register(own, self.catalog)
         except SuboutError as error:
             connection.close()
             raise SuboutError(f"{error}. In the URL, add &{_CATALOG}=mining") from None

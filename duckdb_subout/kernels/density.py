@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import ZERO, helper, step
+from ..runtime.jit import ZERO, helper, step
 from .simd import LANES, at_most, borrowed, count_bits, first_bit, load, replace, splat
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import kernel
+from ..runtime.jit import kernel
 from .simd import LANES, count_bits, fused, larger, load, splat, store
 
 BINS = 4

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import ZERO, helper, kernel
+from ..runtime.jit import ZERO, helper, kernel
 from .simd import count_bits
 from .windows import keep_between
 

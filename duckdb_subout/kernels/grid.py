@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.jit import helper, step
 from .density import SPARSE, UNKNOWN
-from .jit import helper, step
 
 _MIN_ROWS = 256
 _AXES = 3

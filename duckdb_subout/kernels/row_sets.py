@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import brief_kernel, kernel
+from ..runtime.jit import brief_kernel, kernel
 from .simd import count_bits, first_bit
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .jit import kernel
+from ..runtime.jit import kernel
 
 HUGE = 1e100  # stands in for infinity, so that squared distances stay finite
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -45,15 +45,15 @@ def mix_rows(values: np.ndarray, ranges: np.ndarray, begin: int, hashes: np.ndar
 
 
 @kernel
-def rescale(values: np.ndarray, terms: np.ndarray, begin: int, end: int) -> np.ndarray:
-    """Scale `values[:, begin:end]` by `terms[column]`: centre, unit, knee, gain and shift.
+def rescale(values: np.ndarray, scales: np.ndarray, begin: int, end: int) -> np.ndarray:
+    """Scale `values[:, begin:end]` by `scales[column]`: centre, unit, knee, gain and shift.
 
     A value is linear within `knee` units of the centre, and logarithmic beyond.
     """
     points = np.empty((len(values), end - begin), np.float64)
     for j in range(len(values)):
-        centre, unit, knee = terms[j, 0], terms[j, 1], terms[j, 2]
-        gain, shift = terms[j, 3], terms[j, 4]
+        centre, unit, knee = scales[j, 0], scales[j, 1], scales[j, 2]
+        gain, shift = scales[j, 3], scales[j, 4]
         source, target = values[j, begin:end], points[j]
         beyond = 0
         for i in range(end - begin):

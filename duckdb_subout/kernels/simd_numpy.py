@@ -11,8 +11,7 @@ _BITS = 1 << np.arange(LANES, dtype=np.int64)
 
 
 def _lanes_of(array: np.ndarray, index: tuple) -> np.ndarray:
-    *outer, first = map(int, index)
-    return array[(*outer, slice(first, first + LANES))]
+    return array[tuple(map(int, index[:-1]))][int(index[-1]) :][:LANES]
 
 
 def _like(vector: np.ndarray, other: Any) -> np.ndarray:

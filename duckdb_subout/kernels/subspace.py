@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..runtime.jit import kernel
 from .density import connected_sets, project
 from .grid import thin_out
-from .jit import kernel
 from .tree import build
 
 

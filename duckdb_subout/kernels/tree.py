@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper, kernel, step
+from ..runtime.jit import helper, kernel, step
 from .simd import LANES, at_most, borrowed, count_bits, first_bit, larger, load, smaller, splat
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]

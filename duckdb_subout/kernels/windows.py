@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .jit import helper
+from ..runtime.jit import helper
 from .simd import LANES, at_most, count_bits, load, splat
 
 WORD = 64

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features.feature import CATEGORY, DATE, NUMBER, Feature
+from ..features.columns import CATEGORY, DATE, NUMBER
+from ..features.feature import Feature
 
 _LIMIT = 1e100  # anything beyond is drawn at the edge, like infinity
 _LONG_TAIL = 8  # a top this many times further from the median than the bottom: logarithmic

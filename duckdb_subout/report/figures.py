@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..features.feature import CATEGORY, Feature
+from ..features.columns import CATEGORY
+from ..features.feature import Feature
 from .axes import Axis, Placed, jitter
 from .findings import Findings, Outlier
 from .neighbourhoods import MARKED, View
@@ -58,7 +59,7 @@ def _ticks(ticks: dict[float, str], most: int = 24) -> dict:
 
 
 def score_distribution(found: Findings) -> Figure:
-    edges = np.histogram_bin_edges(found.scores, 60)
+    edges = np.histogram_bin_edges(found.scores[~np.isnan(found.scores)], 60)
     kinds = (
         ("in a cluster", found.verdicts == 0, _BLUE),
         ("in no cluster", found.verdicts == 1, _RED),
@@ -191,9 +192,7 @@ def neighbourhood(view: View) -> Figure:
 
 def with_reason(figure: Figure, outlier: Outlier) -> Figure:
     """The figure under a title, for where no page around it gives the reason."""
-    text = (
-        f"<b>{outlier.rank}. {_text(outlier.label, 80)}</b><br>{_wrapped(outlier.reason, 90, 500)}"
-    )
+    text = f"<b>{outlier.rank or '-'}. {_text(outlier.label, 80)}</b><br>{_wrapped(outlier.reason, 90, 500)}"
     layout, room = figure["layout"], 40 + 18 * text.count("<br>")
     title = {"text": text, "font": {"size": 13}, "x": 0.01, "y": 0.95, "yanchor": "top"}
     margin = layout["margin"] | {"t": layout["margin"]["t"] + room}

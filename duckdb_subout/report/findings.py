@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 import pyarrow as pa
-from sqlglot import exp
 
 from .. import options as declared
 from ..errors import SuboutError
 from ..features import keys
-from ..features.feature import Feature, texts, whole
+from ..features.columns import texts, whole
+from ..features.feature import Feature
 from ..features.selection import choose
+from ..quoting import identifier, literal
 
 _ROW = "__subout_row"  # the place of a row in the source, from 0
 _PLAIN = "__subout_plain"  # the source without that column
@@ -26,8 +27,8 @@ _OTHER_COLUMNS = 20
 class Outlier(NamedTuple):
     row: int
     label: str
-    rank: int
-    score: float
+    rank: int | None
+    score: float | None
     subspace: list[str]  # the largest contribution first
     reason: str
     explanation: list[dict]  # rows of `subout.explain`, in the same order
@@ -53,14 +54,6 @@ def label(key: pa.Table, has_id: bool, row: int) -> str:
     return shown if has_id else ", ".join(filter(None, [f"row {row + 1}", shown]))
 
 
-def _name(name: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql("duckdb")
-
-
-def _value(value: Any) -> str:
-    return exp.convert(value).sql("duckdb")
-
-
 class _Snapshot(NamedTuple):
     """A numbered copy of the source, so that every query sees the same rows."""
 
@@ -69,15 +62,15 @@ class _Snapshot(NamedTuple):
     catalog: str
 
     def call(self, function: str, source: str, order: str, **arguments: Any) -> pa.Table:
-        named = "".join(f", {_name(name)} := {_value(v)}" for name, v in arguments.items())
+        named = "".join(f", {identifier(name)} := {literal(v)}" for name, v in arguments.items())
         return self.con.sql(
             f"WITH {_PLAIN} AS (SELECT * EXCLUDE ({_ROW}) FROM {self.table})"
-            f" FROM {_name(self.catalog)}.main.{function}({_value(source)}{named}) ORDER BY {order}"
+            f" FROM {identifier(self.catalog)}.main.{function}({literal(source)}{named}) ORDER BY {order}"
         ).to_arrow_table()
 
     def select(self, columns: Sequence[str], as_text: bool = False) -> pa.Table:
         cast = "::VARCHAR" * as_text
-        wanted = ", ".join([_ROW, *(f"{_name(c)}{cast} AS {_name(c)}" for c in columns)])
+        wanted = ", ".join([_ROW, *(f"{identifier(c)}{cast} AS {identifier(c)}" for c in columns)])
         query = f"SELECT {wanted} FROM {self.table} ORDER BY {_ROW}"
         return self.con.sql(query).to_arrow_table().drop_columns(_ROW)
 
@@ -86,11 +79,14 @@ class _Snapshot(NamedTuple):
 
 
 @contextmanager
-def _snapshot(con: duckdb.DuckDBPyConnection, source: str, catalog: str) -> Iterator[_Snapshot]:
+def _snapshot(
+    con: duckdb.DuckDBPyConnection, source: str, catalog: str, options: Mapping[str, Any]
+) -> Iterator[_Snapshot]:
     table = f"__subout_report_{uuid.uuid4().hex}"
+    reading = ", ".join(f"{o.name} := {literal(options[o.name])}" for o in declared.READING)
     con.execute(
         f"CREATE TEMP TABLE {table} AS SELECT *, row_number() OVER () - 1 AS {_ROW}"
-        f" FROM {_name(catalog)}.main._read({_value(source)})"
+        f" FROM {identifier(catalog)}.main._read({literal(source)}, 'source', struct_pack({reading}))"
     )
     try:
         yield _Snapshot(con, table, catalog)
@@ -140,7 +136,7 @@ def gather(
 ) -> Findings:
     top, options = declared.checked(declared.TOP, top), _checked(options)
     names = declared.column_names("id", list(id) if isinstance(id, tuple) else id)
-    with _snapshot(con, source, catalog) as rows:
+    with _snapshot(con, source, catalog, options) as rows:
         given = options | {"id": names or None}
         runs = rows.call("summary", _PLAIN, "row_count DESC, partition_key", **given)
         if not runs.num_rows:
@@ -159,7 +155,7 @@ def gather(
         matrix = choose(table, summaries[0], {})
         shown = {feature.column for feature in matrix.features} | set(key.column_names)
         rest = rows.select([c for c in columns if c not in shown][:_OTHER_COLUMNS], as_text=True)
-    partitions = keys.group([key[c] for c in by], "partition_by").codes if by else None
+    partitions = keys.group([key[c] for c in by]).as_categories().codes if by else None
     return Findings(
         summaries,
         clusters.drop_columns(by).to_pylist(),

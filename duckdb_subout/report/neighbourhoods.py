@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..features.feature import CATEGORY
+from ..features.columns import CATEGORY
 from .axes import Axis, Placed
 from .findings import Findings, Outlier, label
 

@@ -33,7 +33,7 @@ function choose(place) {
   const outlier = content.outliers[place];
   lines.forEach((line) => line.removeAttribute("aria-current"));
   lines[place].setAttribute("aria-current", "true");
-  byId("label").textContent = `${outlier.rank}. ${outlier.label}`;
+  byId("label").textContent = `${outlier.rank ?? "-"}. ${outlier.label}`;
   byId("reason").textContent = outlier.reason;
   byId("others").textContent = outlier.others;
   fillTable("explanation", outlier.explanation);
@@ -41,7 +41,7 @@ function choose(place) {
   const whole = data.map((trace) => ({ ...data.find(({ name }) => name === trace.name), ...trace }));
   draw("neighbourhood", { data: whole, layout });
   const mark = { type: "line", x0: outlier.score, x1: outlier.score, yref: "paper", y0: 0, y1: 1 };
-  draw("scores", content.scores, { shapes: [{ ...mark, line: { color: "#1f2933", width: 1.5, dash: "dot" } }] });
+  draw("scores", content.scores, { shapes: outlier.score === null ? [] : [{ ...mark, line: { color: "#1f2933", width: 1.5, dash: "dot" } }] });
 }
 
 function step(event) {
@@ -64,7 +64,7 @@ byId("map-limits").textContent = content.mapLimits;
 Object.entries(content.tables).forEach(([id, table]) => fillTable(id, table));
 const lines = fillTable("ranking", {
   head: ["rank", "row", "score", "subspace"],
-  rows: content.outliers.map((o) => [o.rank, o.label, o.score.toFixed(2), o.subspace]),
+  rows: content.outliers.map((o) => [o.rank ?? "-", o.label, o.score?.toFixed(2) ?? "not judged", o.subspace]),
 });
 lines.forEach((line, place) => {
   line.tabIndex = 0;

@@ -59,7 +59,10 @@ def _tables(found: Findings) -> dict[str, dict]:
     return {
         "runs": _table(head, [[run[name] for name in head] for run in found.runs]),
         "options": _table(["option", "value"], [[name, first[name]] for name in shared]),
-        "columns": _table(["column", "treatment", "why"], [[*t.values()] for t in treatments]),
+        "columns": _table(
+            ["column", "treatment", "why"],
+            [[t["name"], t["treatment"], t["why"]] for t in treatments],
+        ),
         "clusters": _table(described, [[c[name] for name in described] for c in found.clusters]),
     }
 

@@ -11,16 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from ..extension.baseline import Baseline, Peers
-from ..features.feature import CATEGORY, Feature
+from ..clustering.clusters import Density
+from ..clustering.model import ClusterModel
+from ..clustering.regions import Region
+from ..features import sampling
+from ..features.columns import CATEGORY
+from ..features.feature import Feature
 from ..features.selection import Treatment
-from ..mining import sampling
-from ..mining.clusters import Density
-from ..mining.model import Model, Ranker
-from ..mining.ranking import Views
-from ..mining.regions import Region
-from ..mining.steering import Steering
 from ..options import OPTIONS
+from ..pipeline.model import GroupModel, Model, Peers
+from ..ranking.known_cases import KnownCases
+from ..ranking.mixtures import Mixtures
+from ..ranking.ranker import Ranker
 
 _CASES = ("ordinary", "confirmed", "cleared")
 
@@ -54,9 +56,9 @@ def _write_feature(feature: Feature) -> dict:
         "column": feature.column,
         "kind": feature.kind,
         "element": feature.element,
-        "notation": {None: None, "1.000,5": "comma"}.get(feature.spelling, "point"),
-        "origin": 0,
-        "categories": [[label] for label in feature.labels],
+        "notation": feature.notation,
+        "origin": feature.origin,
+        "categories": feature.categories,
         "blanks": feature.blanks,
         "nanoseconds": feature.nanoseconds,
         "is_year": feature.is_year,
@@ -69,55 +71,56 @@ def _read_feature(stored: dict) -> Feature:
         column=stored["column"],
         kind=stored["kind"],
         element=stored["element"],
-        spelling={"point": "1,000.5", "comma": "1.000,5"}.get(stored["notation"]),
-        labels=[spellings[0] for spellings in stored["categories"]],
+        notation=stored["notation"],
+        origin=stored["origin"],
+        categories=stored["categories"],
         blanks=stored["blanks"],
         nanoseconds=stored["nanoseconds"],
         is_year=stored["is_year"],
     )
 
 
-def _write_known_cases(cases: Steering) -> dict:
-    return dict(zip(_CASES, (parts for _, parts in cases.views.members()), strict=True)) | {
-        "confirmed_count": int(cases.views.calibration[1, 0]),
+def _write_known_cases(cases: KnownCases) -> dict:
+    return dict(zip(_CASES, (parts for _, parts in cases.mixtures.members()), strict=True)) | {
+        "confirmed_count": int(cases.mixtures.calibration[1, 0]),
         "softening": cases.softening,
         "usual_pull": cases.usual_pull,
     }
 
 
-def _read_mixtures(members: list[tuple], rarities: np.ndarray, starts: np.ndarray) -> Views:
+def _read_mixtures(members: list[tuple], rarities: np.ndarray, starts: np.ndarray) -> Mixtures:
     checked = []
     for columns, parts in members:
         parts = _array(parts, None, None, 2 * len(columns) + 1, kind=np.float32)
         _require(parts.size and parts.shape[1] % 4 == 0)
         checked.append((_subspace(columns, len(starts) - 1), parts))
-    return Views.of(checked, rarities, starts)
+    return Mixtures.of(checked, rarities, starts)
 
 
-def _read_known_cases(stored: dict, base: Views) -> Steering:
+def _read_known_cases(stored: dict, base: Mixtures) -> KnownCases:
     everything = list(range(len(base.starts) - 1))
-    views = _read_mixtures(
+    mixtures = _read_mixtures(
         [(everything, stored[name]) for name in _CASES], base.rarity, base.starts
     )
-    views.calibration[1, 0] = stored["confirmed_count"]
-    return Steering(views, stored["softening"], stored["usual_pull"])
+    mixtures.calibration[1, 0] = stored["confirmed_count"]
+    return KnownCases(mixtures, stored["softening"], stored["usual_pull"])
 
 
-def _write_ranking(ranker: Ranker, scales: np.ndarray) -> dict:
-    views = ranker.views
+def _write_ranking(ranker: Ranker) -> dict:
+    mixtures = ranker.mixtures
     return {
-        "scales": scales,
+        "scales": ranker.scales,
         "sample": ranker.reference[:, : ranker.reference_rows],
         "usual_range": ranker.usual_range,
-        "rarities": views.rarity,
-        "rarity_counts": np.diff(views.starts).tolist(),
+        "rarities": mixtures.rarity,
+        "rarity_counts": np.diff(mixtures.starts).tolist(),
         "mixtures": [
             {"subspace": subspace, "components": parts, "typical": typical, "gain": gain}
             for (subspace, parts), (typical, gain) in zip(
-                views.members(), views.calibration.tolist(), strict=True
+                mixtures.members(), mixtures.calibration.tolist(), strict=True
             )
         ],
-        "known_cases": ranker.steering and _write_known_cases(ranker.steering),
+        "known_cases": ranker.known_cases and _write_known_cases(ranker.known_cases),
     }
 
 
@@ -126,58 +129,58 @@ def _read_ranking(stored: dict, width: int) -> Ranker:
     _require(counts.min() >= 0)
     rarities = _array(stored["rarities"], counts.sum(), kind=np.float32)
     members = [(own["subspace"], own["components"]) for own in stored["mixtures"]]
-    views = _read_mixtures(members, rarities, np.append(0, counts.cumsum()))
-    views.calibration[:] = [(own["typical"], own["gain"]) for own in stored["mixtures"]]
+    mixtures = _read_mixtures(members, rarities, np.append(0, counts.cumsum()))
+    mixtures.calibration[:] = [(own["typical"], own["gain"]) for own in stored["mixtures"]]
     sample = _array(stored["sample"], width, None)
     return Ranker(
-        views=views,
-        steering=stored["known_cases"] and _read_known_cases(stored["known_cases"], views),
+        scales=_array(stored["scales"], width, 5),
+        mixtures=mixtures,
+        known_cases=stored["known_cases"] and _read_known_cases(stored["known_cases"], mixtures),
         reference=sampling.padded(sample),
         reference_rows=sample.shape[1],
         usual_range=_array(stored["usual_range"], 3, width),
     )
 
 
-def _write_group(group: Model) -> dict:
-    rule = group.rule
+def _write_group(group: GroupModel) -> dict:
+    clusters, rule = group.clusters, group.clusters.rule
     return {
         "rows": group.rows,
-        "rows_sampled": group.rows_sampled,
-        "search": group.search,
-        "min_dims": group.min_dims,
+        "rows_sampled": clusters.rows_sampled,
+        "search": clusters.search,
+        "min_dims": clusters.min_dims,
         "density": rule and {"eps": rule.eps, "min_pts": rule.min_pts, "min_size": rule.min_size},
-        "scales": group.terms,
+        "scales": clusters.scales,
         "clusters": [
             {"subspace": region.columns.tolist(), "dense_rows": region.cores}
-            for region in group.regions
+            for region in clusters.regions
         ],
-        "ranking": group.ranker and _write_ranking(group.ranker, group.automatic),
+        "ranking": group.ranker and _write_ranking(group.ranker),
     }
 
 
-def _read_group(stored: dict, categorical: np.ndarray) -> Model:
+def _read_group(stored: dict, categorical: np.ndarray) -> GroupModel:
     width, density, regions = len(categorical), stored["density"], []
     for cluster in stored["clusters"]:
         columns = np.array(_subspace(cluster["subspace"], width))
         cores = _array(cluster["dense_rows"], None, len(columns))
         _require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
         regions.append(Region(columns, cores, categorical, float(density["eps"])))
-    return Model(
-        rows=stored["rows"],
+    clusters = ClusterModel(
         rows_sampled=stored["rows_sampled"],
         search=stored["search"],
         rule=density and Density(density["eps"], density["min_pts"], density["min_size"]),
         min_dims=stored["min_dims"],
-        terms=_array(stored["scales"], width, 5),
-        automatic=_array((stored["ranking"] or stored)["scales"], width, 5),
+        scales=_array(stored["scales"], width, 5),
         regions=regions,
-        ranker=stored["ranking"] and _read_ranking(stored["ranking"], width),
     )
+    ranker = stored["ranking"] and _read_ranking(stored["ranking"], width)
+    return GroupModel(stored["rows"], clusters, ranker)
 
 
 def _write_peers(peers: Peers) -> dict:
     return {
-        "meta": write(peers.baseline),
+        "meta": write(peers.meta),
         "meta_id": peers.id,
         "data_key": peers.data_key,
         "descriptions": peers.descriptions,
@@ -190,14 +193,13 @@ def _read_peers(stored: dict) -> Peers:
     return Peers(read(stored["meta"]), *links, stored["descriptions"], stored["sizes"])
 
 
-def write(model: Baseline) -> dict:
-    coverage = model.coverage or [None] * len(model.models)
-    groups = zip(model.partitions, model.peer_groups, coverage, model.models, strict=True)
+def write(model: Model) -> dict:
+    groups = zip(model.keys, model.coverage, model.groups, strict=True)
     return {
         "options": model.options,
         "features": [_write_feature(feature) for feature in model.features],
         "treatments": [
-            {"name": t.name, "treatment": t.treatment, "why": t.why, "stray_cells": 0}
+            {"name": t.name, "treatment": t.treatment, "why": t.why, "stray_cells": t.stray_cells}
             for t in model.treatments
         ],
         "groups": [
@@ -207,24 +209,26 @@ def write(model: Baseline) -> dict:
                 "coverage": share,
                 "learnt": Part(_write_group(group)),
             }
-            for key, peer, share, group in groups
+            for (key, peer), share, group in groups
         ],
-        "percentiles": model.score_levels,
+        "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
     }
 
 
-def read(stored: dict) -> Baseline:
+def read(stored: dict) -> Model:
     features, groups = [_read_feature(feature) for feature in stored["features"]], stored["groups"]
     categorical = np.array([feature.kind == CATEGORY for feature in features])
-    return Baseline(
+    return Model(
         options={option.name: stored["options"].get(option.name) for option in OPTIONS},
         features=features,
-        treatments=[Treatment(t["name"], t["treatment"], t["why"]) for t in stored["treatments"]],
-        partitions=[tuple(group["partition"]) for group in groups],
-        peer_groups=[group["peer_group"] for group in groups],
-        models=[_read_group(group["learnt"], categorical) for group in groups],
+        treatments=[
+            Treatment(t["name"], t["treatment"], t["why"], t["stray_cells"])
+            for t in stored["treatments"]
+        ],
+        keys=[(tuple(group["partition"]), group["peer_group"]) for group in groups],
+        groups=[_read_group(group["learnt"], categorical) for group in groups],
         peers=stored["peers"] and _read_peers(stored["peers"]),
         coverage=[group["coverage"] for group in groups],
-        score_levels=_array(stored["percentiles"], 2, None),
+        percentiles=_array(stored["percentiles"], 2, None),
     )

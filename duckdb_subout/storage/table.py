@@ -10,17 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..errors import SuboutError
-from ..extension.baseline import Baseline
-from ..mining import reuse, tasks
+from ..errors import MODEL_AS_TEXT, SuboutError
+from ..pipeline.model import Model
+from ..runtime import reuse, tasks
 from . import format_1, schema
 
 FORMAT = 2
-AS_TEXT = (
-    "a model cannot be read from CSV, which turns its numbers into text. Keep it as Parquet or in a"
-    " table. To recover this one: COPY (FROM read_csv('model.csv', max_line_size := 100000000,"
-    " types := {'numbers': 'DOUBLE[]'})) TO 'model.parquet'"
-)
 _COLUMNS = ("format", "part", "content", "numbers", "checksum")
 
 Part = tuple[str, np.ndarray]  # JSON, and the numbers of its arrays
@@ -69,7 +64,7 @@ def _checksum(parts: list[Part]) -> str:
     return digest.hexdigest()
 
 
-def to_columns(model: Baseline) -> dict[str, pa.Array]:
+def to_columns(model: Model) -> dict[str, pa.Array]:
     parts: list[Part] = []
     _add_part(schema.write(model), parts)
     contents, numbers = zip(*parts, strict=True)
@@ -83,7 +78,7 @@ def to_columns(model: Baseline) -> dict[str, pa.Array]:
     }
 
 
-def from_table(table: pa.Table) -> Baseline:
+def from_table(table: pa.Table) -> Model:
     table = table.rename_columns([name.lower() for name in table.column_names])
     if table.num_rows == 0 or not {"format", "part"} <= {*table.column_names}:
         raise SuboutError("the model is empty or is not a table that subout.fit made")
@@ -96,7 +91,7 @@ def from_table(table: pa.Table) -> Baseline:
     try:
         _, numbers, contents, lists, sums = table.select(_COLUMNS).sort_by("part").columns
         if lists.type in (pa.string(), pa.large_string()):
-            raise SuboutError(AS_TEXT)
+            raise SuboutError(MODEL_AS_TEXT)
         arrays = (np.asarray(item.values, float) for item in lists)
         parts = list(zip(contents.to_pylist(), arrays, strict=True))
         if len(formats) > 1 or numbers.to_pylist() != list(range(len(parts))):

@@ -1,0 +1,1 @@
+"""DuckDB only: registration, reading files, Arrow in and out, and jobs."""

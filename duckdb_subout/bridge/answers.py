@@ -1,0 +1,78 @@
+"""A finished result, handed back to DuckDB for a batch of source rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+
+import duckdb.sqltypes
+import numpy as np
+import pyarrow as pa
+
+from .schemas import RESULTS
+
+Answer = Callable[[np.ndarray], pa.Array]  # from positions in the source to their results
+_SIMPLE = {
+    "bigint": pa.int64(),
+    "double": pa.float64(),
+    "boolean": pa.bool_(),
+    "varchar": pa.string(),
+}
+
+
+def _arrow_type(kind: duckdb.sqltypes.DuckDBPyType) -> pa.DataType:
+    if kind.id == "list":
+        return pa.list_(_arrow_type(kind.children[0][1]))  # type: ignore[arg-type]
+    if kind.id == "struct":
+        return pa.struct([(name, _arrow_type(child)) for name, child in kind.children])  # type: ignore[arg-type]
+    return _SIMPLE[kind.id]
+
+
+@cache
+def _record_type(function: str) -> pa.DataType:
+    kinds = RESULTS[function].items()
+    return pa.struct(
+        [(name, _arrow_type(duckdb.sqltypes.DuckDBPyType(kind))) for name, kind in kinds]
+    )
+
+
+def packed(function: str, columns: Mapping[str, pa.Array]) -> pa.Array:
+    names = list(RESULTS[function])
+    return pa.StructArray.from_arrays([columns[name] for name in names], names)
+
+
+def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.Array:
+    """Lists of names, from their places in `names` end to end and each list's length."""
+    offsets = np.zeros(len(counts) + 1, np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return pa.LargeListArray.from_arrays(offsets, names.take(columns))
+
+
+def one_each(entries: pa.Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(np.arange(len(entries) + 1), entries)
+
+
+def as_slice(rows: np.ndarray) -> np.ndarray | slice:
+    """Rows mostly come back in the order they were sent, which saves copying."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if (rows[1:] - rows[:-1] == 1).all() else rows
+
+
+def lists(
+    bounds: Callable[[np.ndarray], np.ndarray], entries: Callable[[np.ndarray], pa.Array]
+) -> Answer:
+    """Source row r has the entries from `bounds(r)` to `bounds(r + 1)`."""
+
+    def answer(rows: np.ndarray) -> pa.Array:
+        starts, ends = bounds(rows), bounds(rows + 1)
+        offsets = np.append(0, (ends - starts).cumsum())
+        places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)
+        return pa.LargeListArray.from_arrays(offsets, entries(places))
+
+    return answer
+
+
+def records(function: str, owners: Sequence[int], entries: list[dict]) -> Answer:
+    """A few result rows, each carried by a source row whose key or partition it gets."""
+    order = np.argsort(owners, kind="stable")
+    array = pa.array([entries[k] for k in order], _record_type(function))
+    return lists(np.array(owners, np.int64)[order].searchsorted, array.take)

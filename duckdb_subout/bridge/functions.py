@@ -1,0 +1,190 @@
+"""What each SQL function computes. `FUNCTIONS[name](call)` gives its answer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import options as declared
+from ..clustering.clusters import by_row
+from ..clustering.quality import quality as quality_of
+from ..errors import SuboutError
+from ..explanation import boxes
+from ..features import keys
+from ..features.columns import CATEGORY
+from ..pipeline.model import Model
+from ..pipeline.partitions import NO_PEERS
+from ..runtime import tasks
+from ..storage import table as stored
+from . import answers, results
+from .answers import Answer, name_lists
+from .calls import Call, columns_of
+
+_MAX_EXPLAINED = 5_000_000
+
+
+def outliers(call: Call) -> Answer:
+    return results.ranked(call.function, call.run(ranked=True).evidence())
+
+
+def score(call: Call) -> results.Scores:
+    return results.Scores(call.scorer(), declared.column_names("id", call.arguments["id"]))
+
+
+def memberships(call: Call) -> Answer:
+    run = call.run(ranked=False)
+    model, found, ids = run.model, [], []
+    for group, fitted in enumerate(model.groups):
+        own = run.clusters(group, with_cores=True)
+        found += [own[c] for c in fitted.clusters.priority]
+        ids += [model.first_cluster[group] + c for c in fitted.clusters.priority]
+    starts, codes = by_row(found, run.values.shape[1])
+    primary, numbers, names = (
+        np.zeros(len(codes) + 1, bool),
+        np.array(ids, np.int64),
+        results.feature_names(model),
+    )
+    primary[starts] = True
+    columns = np.array([j for c in found for j in c.subspace], np.int64)
+    subspaces = name_lists(columns, np.array([len(c.subspace) for c in found], int), names)
+
+    def entries(places: np.ndarray) -> pa.Array:
+        cluster, dense = codes[places] >> 1, codes[places] & 1
+        own = {
+            "cluster_id": pa.array(numbers[cluster]),
+            "subspace": subspaces.take(cluster),
+            "is_core": pa.array(dense.astype(bool)),
+            "is_primary": pa.array(primary[places]),
+        }
+        return answers.packed("memberships", own)
+
+    return answers.lists(starts.take, entries)
+
+
+def clusters(call: Call) -> Answer:
+    run = call.run(ranked=False)
+    model, owners, entries = run.model, [], []
+    by = model.options["partition_by"]
+    for group in range(len(model.groups)):
+        rows = run.groups[group].rows
+        partition = {name: keys.spellings(call.source.table[name].take(rows)) for name in by}
+        values = run.groups[group].of(run.values)
+        for number, cluster in enumerate(run.clusters(group), model.first_cluster[group]):
+            tasks.checkpoint()
+            sides, description = run.describe(group, cluster)
+            selected = np.logical_and.reduce([side.selects(values[j]) for j, side in sides.items()])
+            owners.append(run.examples[group])
+            entries.append(
+                {
+                    "cluster_id": int(number),
+                    "subspace": [side.feature.name for side in sides.values()],
+                    "size": len(cluster.rows),
+                    "description": description,
+                    "bounds": [side.bounds() for side in sides.values()],
+                    "predicate": boxes.predicate(sides, partition),
+                    "predicate_size": int(selected.sum()),
+                }
+            )
+    return answers.records("clusters", owners, entries)
+
+
+def _options_used(model: Model, group: int | None, prefix: str = "") -> dict[str, Any]:
+    used = model.options | {
+        "features": [feature.name for feature in model.features],
+        "categorical": [f.name for f in model.features if f.kind == CATEGORY],
+        "exclude": model.options["exclude"] or [],
+        "treatments": [treatment._asdict() for treatment in model.treatments],
+    }
+    if group is not None:
+        fitted = model.groups[group].clusters
+        used |= {"search": fitted.search} | (fitted.rule._asdict() if fitted.rule else {})
+    return {prefix + name: value for name, value in used.items()}
+
+
+def _summary(model: Model, group: int) -> dict[str, Any]:
+    fitted, by, peers = model.groups[group], model.options["partition_by"], model.peers
+    entry = _options_used(model, group) | {
+        "row_count": fitted.rows,
+        "rows_sampled": fitted.clusters.rows_sampled,
+        "cluster_count": len(fitted.clusters.regions),
+        "coverage": model.coverage[group],
+        "partition_key": keys.shown(by, model.keys[group][0]) or None,
+    }
+    if peers is None:
+        return entry
+    peer, meta_group = model.keys[group][1], 0 if len(peers.meta.groups) == 1 else None
+    if peer != NO_PEERS:
+        meta_group = int(np.searchsorted(peers.meta.first_cluster, peer + 1, "right")) - 1
+        entry["peer_cluster_id"], entry["peer_size"] = peer + 1, peers.sizes[peer]
+        entry["peer_group"] = peers.descriptions[peer]
+    return entry | _options_used(peers.meta, meta_group, declared.META)
+
+
+def summary(call: Call) -> Answer:
+    if "model" in call.tables:
+        if "source" in call.tables or call.arguments["partition_by"]:
+            raise SuboutError(
+                "summary of a model takes no source and no options: summary(model := 'm')"
+            )
+        model = stored.from_table(call.tables["model"])
+        owners = [0] * len(model.groups)
+    else:
+        run = call.run(ranked=False)
+        model = run.with_coverage()
+        owners = run.examples
+    return answers.records("summary", owners, [_summary(model, g) for g in range(len(owners))])
+
+
+def quality(call: Call) -> Answer:
+    run = call.run(ranked=False)
+    classes = keys.group([call.source.table[call.label]]).as_categories()
+    missing = np.array([key == (None,) for key in classes.keys])
+    labels, entries = np.where(missing[classes.codes], -1, classes.codes), []
+    for group, own in enumerate(run.groups):
+        found = run.clusters(group)
+        purity = quality_of([labels[cluster.rows] for cluster in found], own.of(labels))
+        entries.append(
+            {"quality": purity, "coverage": run.coverage(group), "cluster_count": len(found)}
+        )
+    return answers.records("quality", run.examples, entries)
+
+
+def explain(call: Call) -> Answer:
+    top, wanted = declared.checked(declared.TOP, call.arguments["top"]), call.arguments["keys"]
+    table, rows = call.source.table, None
+    if wanted is not None:
+        rows = keys.find(columns_of(table), call.source.id, wanted)
+    if "model" in call.tables:
+        evidence = call.scorer().judge(columns_of(table))[0]
+    else:
+        evidence = call.run(ranked=True).evidence()
+    rank, scored = evidence.ranks(), evidence.verdicts.is_scored
+    rows = np.flatnonzero(scored & (rank <= top)) if rows is None else rows
+    if len(rows) * len(evidence.values) > _MAX_EXPLAINED:
+        raise SuboutError(
+            f"that explains {len(rows):,} rows (ties share a rank) in all features,"
+            f" and the limit is {_MAX_EXPLAINED:,} values; lower top, or pass fewer keys"
+        )
+    owners, entries = [], []
+    for row, own in zip(rows.tolist(), evidence.explanations(rows), strict=True):
+        owners += [row] * len(own)
+        entries += [
+            entry | {"outlier_rank": int(rank[row]) if scored[row] else None} for entry in own
+        ]
+    return answers.records("explain", owners, entries)
+
+
+def fit(call: Call) -> Answer:
+    model = call.run(ranked=True, to_store=True).to_store()
+    parts = answers.packed("fit", stored.to_columns(model))
+    return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
+
+
+FUNCTIONS: dict[str, Callable[[Call], Any]] = {
+    "universe_outliers": outliers,
+    **{f.__name__: f for f in (outliers, memberships, clusters, summary, quality, explain)},
+    **{f.__name__: f for f in (fit, score)},
+}

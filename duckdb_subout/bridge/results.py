@@ -1,0 +1,124 @@
+"""Evidence as the result columns of `outliers`, `universe_outliers` and `score`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from .. import options as declared
+from ..clustering.model import NO_CLUSTER
+from ..errors import SuboutError
+from ..explanation.verdicts import NO_MODEL
+from ..features import keys
+from ..features.columns import Column
+from ..pipeline.evidence import Evidence
+from ..pipeline.model import Model
+from ..pipeline.partitions import NO_PEERS
+from ..pipeline.scoring import Scorer
+from ..runtime import tasks
+from . import answers
+from .answers import Answer, name_lists
+from .schemas import NOTHING, require_free_names
+
+
+def feature_names(model: Model) -> pa.Array:
+    return pa.array([feature.name for feature in model.features])
+
+
+def _masked(values: np.ndarray, absent: np.ndarray) -> pa.Array:
+    return pa.array(values, mask=absent if absent.any() else None)
+
+
+def _verdict_columns(
+    evidence: Evidence, percentile: np.ndarray, rank: np.ndarray | None = None
+) -> dict[str, pa.Array]:
+    verdicts, flagged = evidence.verdicts, evidence.flagged()
+    unscored, unjudged = ~verdicts.is_scored, verdicts.cluster < NO_CLUSTER
+    unplaced = unjudged
+    if evidence.model.peers:
+        unplaced = unjudged | evidence.model.is_peerless[evidence.group]
+    return {
+        "is_outlier": _masked(flagged, unjudged),
+        "is_clustered": _masked(~flagged, unplaced),
+        "outlier_score": _masked(verdicts.score, unscored),
+        "outlier_percentile": _masked(percentile, unscored),
+        "reason": evidence.reasons(percentile, rank),
+        "unsteered_score": _masked(verdicts.unsteered, unscored),
+    } | ({} if rank is None else {"outlier_rank": _masked(rank, unscored)})
+
+
+def _subspaces(evidence: Evidence, rows: np.ndarray | slice, names: pa.Array) -> pa.Array:
+    named = evidence.verdicts.named[rows]
+    used = named >= 0
+    return name_lists(named[used], np.einsum("ij->i", used.view(np.int8)), names)
+
+
+def _peer_columns(evidence: Evidence, rows: np.ndarray | slice) -> dict[str, pa.Array]:
+    model, group = evidence.model, evidence.group[rows]
+    if model.peers is None:
+        nothing, names = pa.nulls(len(group), pa.int64()), pa.nulls(len(group), pa.string())
+        return {"peer_cluster_id": nothing, "peer_group": names, "peer_size": nothing}
+    peer = model.peer_groups[group]
+    lone = (peer == NO_PEERS) | (evidence.verdicts.cluster[rows] == NO_MODEL)
+    places = pa.array(peer, mask=lone)
+    return {
+        "peer_cluster_id": pa.array(peer + 1, mask=lone),
+        "peer_group": pa.array(model.peers.descriptions, pa.string()).take(places),
+        "peer_size": pa.array(model.peers.sizes, pa.int64()).take(places),
+    }
+
+
+def ranked(function: str, evidence: Evidence) -> Answer:
+    tasks.announce("writing reasons")
+    rank, n = evidence.ranks(), max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
+    columns = _verdict_columns(evidence, (n + 1 - rank) * (100 / n), rank)
+    table, names = pa.record_batch(columns), feature_names(evidence.model)
+    evidence = replace(evidence, values=np.empty((0, 0)))
+
+    def answer(rows: np.ndarray) -> pa.Array:
+        own = answers.as_slice(rows)
+        part = table[own] if isinstance(own, slice) else table.take(rows)
+        found = dict(zip(columns, part.columns, strict=True))
+        found |= _peer_columns(evidence, own) if evidence.model.peers else {}
+        found["subspace"] = _subspaces(evidence, own, names)
+        return answers.one_each(answers.packed(function, found))
+
+    return answer
+
+
+class Scores:
+    """The result of `score`, for one batch of source rows at a time."""
+
+    def __init__(self, scorer: Scorer, id: list[str]) -> None:
+        self.scorer, self.id, self.names = scorer, id, feature_names(scorer.model)
+        self._partition_names = set(map(declared.folded, scorer.model.options["partition_by"]))
+
+    def _listed(self, flags: np.ndarray) -> pa.Array:
+        if not flags.any():
+            return pa.ListArray.from_arrays(np.zeros(flags.shape[1] + 1, np.int32), self.names[:0])
+        rows, places = np.nonzero(flags.T)
+        return name_lists(places, np.bincount(rows, minlength=flags.shape[1]), self.names)
+
+    def __call__(self, columns: Mapping[str, Column]) -> pa.Array:
+        """A key that repeats in another batch goes unnoticed."""
+        if NOTHING in columns:
+            raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
+        id = declared.resolve(self.id, columns, "id")
+        by = [name for name in columns if declared.folded(name) in self._partition_names]
+        keys.require_unique(columns, id, "id", "Name columns that identify each row", by)
+        require_free_names("score", id or columns)
+        (evidence, unseen), everything = self.scorer.judge(columns), slice(None)
+        levels, shares = evidence.model.percentiles
+        ids = evidence.cluster_ids(everything)
+        found = {
+            **_verdict_columns(evidence, np.interp(evidence.verdicts.score, levels, shares, 0.0)),
+            **_peer_columns(evidence, everything),
+            "subspace": _subspaces(evidence, everything, self.names),
+            "cluster_id": _masked(ids, ids < 0),
+            "missing_features": self._listed(np.isnan(evidence.values)),
+            "unseen_features": self._listed(unseen),
+        }
+        return answers.one_each(answers.packed("score", found))

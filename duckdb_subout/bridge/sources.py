@@ -1,0 +1,85 @@
+"""From the name of a source to the query that reads it.
+
+A file is looked at through a cursor of the caller's own database, so that its limits on file access
+and its credentials hold there too.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import secrets
+import threading
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from .. import options
+from ..errors import MODEL_AS_TEXT, SuboutError
+from ..quoting import identifier, literal
+from ..reading import files
+from ..reading.settings import Reading
+from .schemas import NOTHING
+
+_FLAGS = ". Those are flags of the subout command; in SQL, pass a CTE that calls read_csv"
+_connections: dict[str, weakref.WeakSet[DuckDBPyConnection]] = {}  # a strong one would keep a lock
+_lock = threading.Lock()
+
+
+def enrol(con: DuckDBPyConnection, database: str | None = None) -> str:
+    """Remember a connection of a database. Returns that database's name here."""
+    database = database or secrets.token_hex(8)
+    with _lock:
+        _connections.setdefault(database, weakref.WeakSet()).add(con)
+    return database
+
+
+def _cursor(caller: Mapping[str, Any]) -> DuckDBPyConnection:
+    with _lock:
+        known = list(_connections[caller["database"]])
+    for con in known:
+        with suppress(duckdb.ConnectionException):  # closed
+            return con.cursor()
+    return duckdb.connect(config={"enable_external_access": caller["external_access"]})
+
+
+def _is_schema(con: DuckDBPyConnection, name: str) -> bool:
+    query = "FROM duckdb_schemas() WHERE lower($1) IN (lower(database_name), lower(schema_name))"
+    return bool(con.execute(query, [name]).fetchall())
+
+
+def _file_query(name: str, kind: str, caller: Mapping[str, Any]) -> str | None:
+    """None for a table that only looks like a file, as `exports.csv` in the schema `exports`."""
+    with _cursor(caller) as con:
+        if not os.path.exists(name) and _is_schema(con, name.rsplit(".", 2)[-2]):
+            return None
+        if kind != files.PARQUET:
+            for setting, value in (
+                ("file_search_path", caller["search_path"]),
+                ("enable_progress_bar", False),
+            ):
+                if con.execute("SELECT current_setting(?)", [setting]).fetchall() != [(value,)]:
+                    con.execute(f"SET {setting} = {literal(value)}")
+        given = {o.name: options.checked(o, caller[o.name]) for o in options.READING}
+        return files.read(con, name, kind, Reading(**given)).query
+
+
+def query_for(name: str | None, caller: Mapping[str, Any]) -> str:
+    """A refusal is a query too, so that DuckDB reports it as its own error."""
+    if name is None:
+        return f"SELECT 0 AS {NOTHING}"
+    kind = files.format_of(name)
+    try:
+        if kind == files.CSV and caller["role"] == "model":
+            raise SuboutError(MODEL_AS_TEXT)
+        if kind and (query := _file_query(name, kind, caller)):
+            return query
+    except (SuboutError, duckdb.Error) as error:
+        return f"FROM range(error({literal(str(error) + _FLAGS * (' --' in str(error)))})::BIGINT)"
+    # Unquoted, the dots of a path would be read as a schema, and its last part as a Python variable.
+    is_path = re.match(r'[^"]*[/\\*]', name) or os.path.isfile(name)
+    return f"FROM query_table({literal(identifier(name) if is_path else name)})"

@@ -1,0 +1,150 @@
+"""The scalar functions that the macros in `sql/` are made of.
+
+They are module-level functions because UDFs belong to the database and outlive the connection that
+registered them. The mining code, and numba with it, is imported by the first job.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import options
+from ..errors import SuboutError
+from ..features.columns import whole
+from ..runtime import tasks
+from . import interrupts, jobs, shutdown, sources
+from .jobs import Job
+from .schemas import RESULTS, SENTINEL, sql_type
+
+_ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
+_REPEATED = (
+    "DuckDB would repeat this call for each outer row of its subquery. Join to the call instead,"
+    " or use IN. Options must be constants; to try several values, use UNION ALL"
+)
+_LONGEST_MESSAGE = 4000
+_plans = itertools.count()
+_NOT_CONSTANT = "options must be constants; to try several values, use UNION ALL"
+
+
+def _fields(rows: pa.ChunkedArray) -> dict[str, pa.Array]:
+    """A struct's fields. Flattening it would abort the process on a UNION."""
+    packed = whole(rows)
+    return {field.name: packed.field(k) for k, field in enumerate(packed.type)}
+
+
+def plan(_: pa.ChunkedArray) -> pa.Array:
+    """DuckDB folds this into a constant. Its number keeps two equal calls from sharing a job."""
+    return pa.array([{"number": next(_plans), "on_main_thread": jobs.expect()}] * len(_))
+
+
+def source_query(source: pa.ChunkedArray, caller: pa.ChunkedArray) -> pa.Array:
+    """The SQL that reads a source. DuckDB asks while it binds a query."""
+    shutdown.admit()
+    return pa.array([shutdown.tracked(sources.query_for)(source[0].as_py(), caller[0].as_py())])
+
+
+def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.ChunkedArray) -> pa.Array:
+    """A job's token, or an error message."""
+    fields = _fields(given)
+    keys = fields.pop("keys", None)  # stay in Arrow, which holds values that Python cannot
+    arguments = {name: values[0].as_py() for name, values in fields.items()}
+    arguments |= {"query": query[0].as_py(), "keys": keys if keys and keys[0].is_valid else None}
+    try:
+        if len(given) > 1:
+            raise SuboutError(_NOT_CONSTANT)
+        for setting in _ARROW_SETTINGS:
+            if arguments[setting]:  # they turn ordinary columns into other Arrow types
+                raise SuboutError(f"these functions cannot run with {setting}; RESET it first")
+        for prefix in ("", options.META):
+            options.parse(arguments, prefix)
+    except SuboutError as error:
+        if arguments["plan"]["on_main_thread"]:
+            interrupts.release(everything=True)
+        return pa.array([str(error)] * len(given))
+    job = Job(function[0].as_py(), arguments, tasks.Control(arguments["threads"], tasks.workers()))
+    jobs.add(job)
+    return pa.array([job.token])
+
+
+def send(token: pa.ChunkedArray, slot: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
+    """Give rows to a job. Returns their positions, and NULL for the sentinel."""
+    job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
+    marks = batch.column(SENTINEL)
+    width = sum(getattr(kind, "list_size", 1) for kind in batch.schema.types)
+    if marks.null_count == len(marks):
+        first = job.receive(slot[0].as_py(), batch, width)
+        return pa.array(np.arange(first, first + len(marks)))
+    real = marks.is_null().to_numpy(zero_copy_only=False)
+    place = int(real.argmin())
+    parts = batch.slice(0, place), batch.slice(place + 1)
+    firsts = [job.receive(slot[0].as_py(), part, width) for part in parts]
+    positions = np.arange(len(real))
+    return pa.array(
+        positions + np.where(positions < place, firsts[0], firsts[1] - place - 1), mask=~real
+    )
+
+
+def _work(job: Job) -> Any:
+    from .calls import Call
+    from .functions import FUNCTIONS
+
+    tables = {}
+    for slot in list(job.batches):
+        table = pa.Table.from_batches(job.batches.pop(slot)).drop_columns(
+            [SENTINEL, "__subout_each"]
+        )
+        if job.arguments.get(slot) is not None:
+            tables[slot] = table
+    with tasks.controlled(job.control):
+        call = Call(job.function, job.arguments, tables)
+        return None if call.is_empty else FUNCTIONS[job.function](call)
+
+
+def advance(token: pa.ChunkedArray, _step: pa.ChunkedArray, sent: pa.ChunkedArray) -> pa.Array:
+    """NULL while the job runs; then its token, or an error message."""
+    job = jobs.find(token[0].as_py())
+    try:
+        # DuckDB may ask once more before its LIMIT takes effect, but not again and again.
+        if sent[0].as_py() != sum(job.rows.values()) or job.replies > 2:
+            raise SuboutError(_REPEATED)
+        finished = job.advance(_work)
+    except BaseException:  # Ctrl-C, when this is the main thread
+        job.close()
+        raise
+    if not finished:
+        return pa.nulls(len(token), pa.string())
+    error, job.error = job.error, None
+    if error is not None or job.result is None:
+        job.close()
+    if error is None or isinstance(error, SuboutError):
+        return pa.repeat(job.token if error is None else str(error)[:_LONGEST_MESSAGE], len(token))
+    raise error
+
+
+def fetch(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
+    job = jobs.find(token[0].as_py())
+    return job.deliver(job.result(whole(positions).to_numpy()))
+
+
+def score(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
+    job = jobs.find(token[0].as_py())
+    columns = _fields(rows)
+    del columns[SENTINEL]
+    return job.deliver(job.result(columns))
+
+
+_JOB: dict[str, tuple[Callable[..., pa.Array], str]] = {
+    "plan": (plan, "STRUCT(number BIGINT, on_main_thread BOOLEAN)"),
+    "open": (open_job, "VARCHAR"),
+    "send": (send, "BIGINT"),
+    "advance": (advance, "VARCHAR"),
+    **{name: (score if name == "score" else fetch, sql_type(name)) for name in RESULTS},
+}
+# name: function and return type
+UDFS = {name: (shutdown.tracked(udf), returns) for name, (udf, returns) in _JOB.items()}
+UDFS["source_query"] = source_query, "VARCHAR"

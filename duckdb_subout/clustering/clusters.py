@@ -1,0 +1,152 @@
+"""Definitions 1 to 3 of the paper: the clusters of one subspace, and which are redundant."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..features.dependence import Subspace
+from ..kernels import density, row_sets
+from ..kernels.subspace import cluster_rows
+from ..runtime import tasks
+
+UNLIMITED = 1 << 62
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options that shape clusters. None means "choose from the data", or "no limit"."""
+
+    eps: float | None = None
+    min_pts: int | None = None
+    min_size: int | None = None
+    min_dims: int = 2
+    max_dims: int | None = None
+    redundancy: float = 0.75
+    keep_redundant: bool = False
+    scale: str = "auto"
+    search: str | None = None
+    as_peers: bool = False  # the clusters are peer groups, which should be large and hold most rows
+
+
+class Density(NamedTuple):
+    eps: float
+    min_pts: int
+    min_size: int
+
+
+class Cluster(NamedTuple):
+    subspace: Subspace
+    rows: np.ndarray
+    dense: np.ndarray  # a flag for each of `rows`
+
+
+@dataclass(frozen=True)
+class Space:
+    """Scaled `points[column, row]`, where a row stands for `weights[row]` equal ones."""
+
+    points: np.ndarray
+    weights: np.ndarray
+    categorical: np.ndarray
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        return self.points == self.points
+
+    def complete_rows(self, subspace: Subspace) -> np.ndarray:
+        return np.flatnonzero(self.present[list(subspace)].all(axis=0))
+
+
+def in_sample(count: int, sampled: int, rows: int) -> int:
+    """What a count among all `rows` comes to in a sample of them."""
+    return -(-count * sampled // rows)
+
+
+def stretch(categorical: np.ndarray, eps: float) -> np.ndarray:
+    """Factors that put different categories further than `eps` apart."""
+    return categorical * (2 * eps) + 1
+
+
+class Connected(NamedTuple):
+    """The clusters of one subspace, end to end."""
+
+    members: np.ndarray
+    dense: np.ndarray
+    ends: np.ndarray
+    steps: int
+
+    def clusters(self, subspace: Subspace) -> list[Cluster]:
+        spans = itertools.starmap(slice, itertools.pairwise([0, *self.ends.tolist()]))
+        return [Cluster(subspace, self.members[span], self.dense[span]) for span in spans]
+
+
+def connect(
+    space: Space,
+    subspace: Subspace,
+    rule: Density,
+    rows: np.ndarray,
+    status: np.ndarray,
+    allowance: int,
+) -> Connected:
+    """The clusters among `rows`, of which `status` is known. Incomplete past `allowance` steps."""
+    eps, min_pts, min_size = map(float, rule)
+    where = np.array(subspace), stretch(space.categorical, eps), rows, status
+    members, dense, ends, steps = tasks.stoppable(
+        lambda stop: cluster_rows(
+            space.points, space.weights, *where, eps, min_pts, min_size, allowance, stop
+        )
+    )
+    return Connected(members.copy(), dense.copy(), ends.copy(), steps)  # copies free spare room
+
+
+def clusters_in(
+    space: Space, subspace: Subspace, rule: Density, rows: np.ndarray | None = None
+) -> list[Cluster]:
+    """The clusters of a subspace, among `rows` if given."""
+    rows = (space.complete_rows(subspace) if rows is None else rows).astype(np.int32)
+    status = np.full(len(rows), density.UNKNOWN, np.uint8)
+    return connect(space, subspace, rule, rows, status, UNLIMITED).clusters(subspace)
+
+
+def covered(clusters: list[Cluster], n: int) -> np.ndarray:
+    """Flags for the rows that are in some cluster. The others are the outliers of Definition 4."""
+    flags = np.zeros(n, bool)
+    for cluster in clusters:
+        flags[cluster.rows] = True
+    return flags
+
+
+def by_row(clusters: list[Cluster], n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where each row's memberships start; and each as `2 * cluster + dense`, in cluster order."""
+    places = np.zeros(n + 2, np.int64)
+    for cluster in clusters:
+        places[2:][cluster.rows] += 1
+    np.cumsum(places, out=places)
+    codes = np.empty(places[-1], np.int32)
+    for label, cluster in enumerate(clusters):
+        row_sets.deal(
+            cluster.rows.astype(np.int32, copy=False), cluster.dense, label, places[1:], codes
+        )
+    return places[:-1], codes
+
+
+def is_redundant(cluster: Cluster, above: np.ndarray, weights: np.ndarray, share: float) -> bool:
+    """Whether the rows flagged in `above`, clustered in supersets, make `share` of the cluster."""
+    own = weights.take(cluster.rows)
+    shared = (own * above.take(cluster.rows)).sum()
+    return bool(shared > 0 and shared >= share * own.sum())
+
+
+def without_redundant(found: list[Cluster], weights: np.ndarray, share: float) -> list[Cluster]:
+    """For a short list of clusters, where every pair can be compared."""
+    kept, subspaces = [], [frozenset(cluster.subspace) for cluster in found]
+    for cluster, subspace in zip(found, subspaces, strict=True):
+        wider = [c for c, other in zip(found, subspaces, strict=True) if other > subspace]
+        above = covered(wider, len(weights))
+        if not is_redundant(cluster, above, weights, share):
+            kept.append(cluster)
+    return kept

@@ -1,0 +1,1 @@
+"""Evidence as reasons, descriptions and predicates, in the names and units of the source."""

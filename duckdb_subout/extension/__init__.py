@@ -1,1 +1,0 @@
-"""Registration, Arrow in and out, and running and cancelling jobs."""

@@ -1,0 +1,83 @@
+"""When two values, as text, are the same category."""
+
+from __future__ import annotations
+
+import datetime as dt
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+
+Key = tuple[str | None, ...]  # the values of one or more columns
+_WHOLE = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?e\+\d\d")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[-+][\d:]+)?")
+_BOOLEANS = {"true": "1", "false": "0"}
+_TRUTHS = {"yes": "1", "no": "0", "t": "1", "f": "0"}  # which readers of CSV may make BOOLEAN
+_PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
+
+def typeless(text: str) -> str:
+    """The same for a value of any SQL type or time zone: true and 1, 7 and 7.0."""
+    if _WHOLE.fullmatch(text) and (number := Decimal(text)) == int(number):
+        return str(int(number))
+    if match := _MOMENT.fullmatch(text):
+        with suppress(ValueError, OverflowError):
+            moment = dt.datetime.fromisoformat(text)
+            moment = moment.replace(tzinfo=None, microsecond=0) - (
+                moment.utcoffset() or dt.timedelta()
+            )
+            fraction = f".{match[1] or ''}".rstrip("0").rstrip(".")
+            return f"{moment}{fraction}".removesuffix(" 00:00:00")
+    return _BOOLEANS.get(text, text)
+
+
+def folded(text: str) -> str:
+    """The same, too, whatever the letter case, spacing, typography or closing full stop."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_PUNCTUATION)
+    text = typeless(" ".join(text.split())).casefold()
+    text = text.removesuffix(".") if text[-2:-1].isalpha() else text
+    return _BOOLEANS.get(text, text)
+
+
+def _truth(text: str) -> str:
+    return _TRUTHS.get(key := folded(text), key)
+
+
+def in_form(form: Callable[[str], str], key: Key) -> Key:
+    return tuple(text and form(text) for text in key)
+
+
+def merged(keys: Sequence[Key], counts: Sequence[int]) -> dict[Key, list[int]]:
+    """For each category, the places in `keys` of its spellings, the commonest first."""
+    found: dict[Key, list[int]] = {}
+    for place, key in enumerate(keys):
+        found.setdefault(in_form(folded, key), []).append(place)
+    for places in found.values():
+        places.sort(key=lambda place: (-counts[place], keys[place]))
+    return found
+
+
+class Known:
+    """The spellings that a model has seen, and which of them a new one stands for."""
+
+    _FORMS = (typeless, folded, _truth)
+
+    def __init__(self, keys: Iterable[Key]) -> None:
+        self._keys = dict.fromkeys(keys)
+        self._by_form: dict[Callable, dict[Key, Key]] = {}
+
+    def _match(self, form: Callable[[str], str], key: Key) -> Key | None:
+        if form not in self._by_form:
+            self._by_form[form] = {in_form(form, own): own for own in reversed(self._keys)}
+        return self._by_form[form].get(in_form(form, key))
+
+    def find(self, key: Key) -> tuple[Key, bool]:
+        """The known key, or else `key`; and whether it is new in more than its type."""
+        if key in self._keys:
+            return key, False
+        for form in self._FORMS:
+            if (found := self._match(form, key)) is not None:
+                return found, form is folded
+        return key, True

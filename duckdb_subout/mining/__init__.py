@@ -1,1 +1,0 @@
-"""The paper's model, search, default parameters and ranking, on NumPy arrays."""

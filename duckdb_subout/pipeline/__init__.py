@@ -1,0 +1,1 @@
+"""Partitions and peer groups: fitting a model to each, then applying it."""

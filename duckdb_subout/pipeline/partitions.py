@@ -1,0 +1,53 @@
+"""Splitting a table's rows into the groups that are mined on their own."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..features import keys
+from ..features.columns import Column
+
+NO_PEERS = -1
+GroupKey = tuple[keys.Key, int]  # a partition, and a peer group or NO_PEERS
+
+
+class Group(NamedTuple):
+    rows: np.ndarray | None  # None for all of them
+    judged: np.ndarray | None = None  # the rows that it gives a verdict on, if not the same
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        return values if self.rows is None else values.take(self.rows, axis=-1)
+
+    def placed(self, rows: np.ndarray) -> np.ndarray:
+        """Positions in the table of some of the group's rows."""
+        return rows if self.rows is None else self.rows[rows]
+
+
+def split(codes: np.ndarray, count: int) -> list[np.ndarray]:
+    """The positions of each code from 0 to `count - 1`."""
+    order = np.argsort(codes.astype(np.uint16) if count < 1 << 16 else codes, kind="stable")
+    cuts = [0, *np.bincount(codes, minlength=count).cumsum().tolist()]
+    return [order[cuts[code] : cuts[code + 1]] for code in range(count)]
+
+
+def partitions_of(columns: list[Column], n: int) -> keys.Groups:
+    """Rows by the values of the partition columns, as they are spelt."""
+    return keys.group(columns) if columns else keys.Groups(np.zeros(n, int), [()], np.zeros(1, int))
+
+
+def arrange(
+    partitions: keys.Groups, pairs: tuple[np.ndarray, np.ndarray] | None = None
+) -> dict[GroupKey, np.ndarray]:
+    """The rows of each group, given `pairs` of a row and a peer group that holds it."""
+    if pairs is None:
+        parts = split(partitions.codes, len(partitions.keys))
+        return {(key, NO_PEERS): rows for key, rows in zip(partitions.keys, parts, strict=True)}
+    rows, peers = pairs
+    count = int(peers.max(initial=NO_PEERS)) + 2
+    present, codes = np.unique(partitions.codes[rows] * count + peers + 1, return_inverse=True)
+    return {
+        (partitions.keys[code // count], code % count - 1): rows[places]
+        for code, places in zip(present.tolist(), split(codes, len(present)), strict=True)
+    }

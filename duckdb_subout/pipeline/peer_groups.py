@@ -1,0 +1,80 @@
+"""Definition 5 of the paper: rows are judged among those of objects in the same meta cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..clustering.model import NO_CLUSTER
+from ..explanation.verdicts import Verdicts
+from ..features import keys
+from ..features.columns import Column
+from .partitions import NO_PEERS, Group, GroupKey, arrange
+
+
+class Links(NamedTuple):
+    """The objects of the meta universe, and the peer groups that hold each."""
+
+    objects: dict[keys.Key, int]
+    starts: np.ndarray  # object k is in groups[starts[k] : starts[k + 1]]; the last is "unknown"
+    groups: np.ndarray
+
+    @staticmethod
+    def of(key: list[Column], members: list[np.ndarray]) -> Links:
+        """From the meta table's key, and the rows of each of its clusters."""
+        found = keys.group(key, typeless=True)
+        objects = found.codes[np.concatenate([*members, np.empty(0, int)])]
+        group = np.repeat(np.arange(len(members)), [len(rows) for rows in members])
+        lone = np.flatnonzero(np.bincount(objects, minlength=len(found.keys) + 1) == 0)
+        objects, group = np.append(objects, lone), np.append(group, np.full(len(lone), NO_PEERS))
+        starts = np.append(0, np.bincount(objects).cumsum())
+        places = {key: k for k, key in enumerate(found.keys)}
+        return Links(places, starts, group[np.argsort(objects, kind="stable")])
+
+    def pairs(self, data_key: list[Column]) -> tuple[np.ndarray, np.ndarray]:
+        """Each data row once for each of its peer groups, or once with NO_PEERS."""
+        found = keys.group(data_key, typeless=True)
+        objects = np.array([self.objects.get(key, len(self.objects)) for key in found.keys])
+        objects = objects[found.codes]
+        counts = self.starts[objects + 1] - self.starts[objects]
+        rows = np.repeat(np.arange(len(objects)), counts)
+        places = np.arange(len(rows)) + (self.starts[objects + 1] - counts.cumsum())[rows]
+        return rows, self.groups[places]
+
+
+def groups_to_fit(
+    partitions: keys.Groups, pairs: tuple[np.ndarray, np.ndarray], to_store: bool
+) -> dict[GroupKey, Group]:
+    """The data rows of each peer group. A whole partition stands in where objects have no peers."""
+    parts = arrange(partitions, pairs)
+    found = {name: Group(rows) for name, rows in parts.items()}
+    for name, rows in arrange(partitions).items():
+        if to_store or name in parts:
+            found[name] = Group(rows, parts.get(name, np.empty(0, int)))
+    place = {key: k for k, key in enumerate(partitions.keys)}
+    return dict(sorted(found.items(), key=lambda item: (place[item[0][0]], item[0][1])))
+
+
+def combine(
+    n: int, rows: Sequence[np.ndarray | None], verdicts: Sequence[Verdicts]
+) -> tuple[Verdicts, np.ndarray]:
+    """One verdict per row, and the group that gave it.
+
+    One group that finds a row an outlier is enough. Among the groups that agree, the one that
+    scores it highest is reported.
+    """
+    if rows[0] is None:
+        return verdicts[0], np.zeros(n, np.int32)
+    places = np.concatenate([own for own in rows if own is not None])
+    group = np.repeat(np.arange(len(rows), dtype=np.int32), [len(v.score) for v in verdicts])
+    joined = Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
+    order = np.arange(len(places))
+    if len(places) > n:
+        standing, flagged = np.minimum(joined.cluster, NO_CLUSTER), joined.cluster == NO_CLUSTER
+        order = np.lexsort((-group, joined.score, standing, flagged, places))
+        order = order[np.append(places[order][1:] != places[order][:-1], True)]
+    chosen = np.empty(n, np.int64)
+    chosen[places[order]] = order
+    return joined.take(chosen), group[chosen]

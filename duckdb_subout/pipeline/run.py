@@ -1,0 +1,132 @@
+"""One run on a table: its columns read, its rows grouped, and a model fitted to every group."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+
+from .. import options as declared
+from ..clustering.clusters import Cluster, Settings, covered
+from ..errors import SuboutError
+from ..explanation import boxes
+from ..explanation.verdicts import Verdicts
+from ..features import keys
+from ..features.columns import CATEGORY
+from . import peer_groups
+from .evidence import Evidence
+from .fitting import Fit, Plan, fit_groups
+from .model import Model, Peers
+from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
+from .peer_groups import Links
+from .source import Source
+
+_PERCENTILES = 500  # stored at even steps, and as many again toward the top
+
+
+@dataclass(frozen=True)
+class Run:
+    model: Model
+    values: np.ndarray
+    groups: list[Group]
+    examples: list[int]  # for each group, a row with its partition's values
+    fits: list[Fit]
+    verdicts: list[Verdicts]
+
+    def _members(self, group: int, with_cores: bool = False) -> list[Cluster]:
+        clustering = self.fits[group].clustering
+        if clustering.members is not None:
+            return clustering.members
+        return clustering.assign(self.groups[group].of(self.values), with_cores)
+
+    def clusters(self, group: int, with_cores: bool = False) -> list[Cluster]:
+        """A group's clusters, with rows as positions in the whole table."""
+        own, found = self.groups[group], self._members(group, with_cores)
+        return [cluster._replace(rows=own.placed(cluster.rows)) for cluster in found]
+
+    def coverage(self, group: int) -> float:
+        return float(covered(self._members(group), self.fits[group].model.rows).mean())
+
+    def describe(self, group: int, cluster: Cluster) -> tuple[dict[int, boxes.Side], str]:
+        sides = boxes.box(self.model.features, self.values, cluster.subspace, cluster.rows)
+        sample = self.values.take(self.groups[group].placed(self.fits[group].sample), axis=1)
+        return sides, boxes.description(sides, sample)
+
+    def evidence(self) -> Evidence:
+        rows = [g.rows if g.judged is None else g.judged for g in self.groups]
+        verdicts, group = peer_groups.combine(self.values.shape[1], rows, self.verdicts)
+        parts = zip(self.groups, self.fits, strict=True)
+        counted = [g.placed(fit.counted) * len(rows) + k for k, (g, fit) in enumerate(parts)]
+        return Evidence(self.model, self.values, verdicts, group, np.sort(np.concatenate(counted)))
+
+    def with_coverage(self) -> Model:
+        return replace(self.model, coverage=[self.coverage(g) for g in range(len(self.groups))])
+
+    def to_store(self) -> Model:
+        verdicts = self.evidence().verdicts
+        rising = np.sort(verdicts.score[verdicts.is_scored] if verdicts.is_scored.any() else [0.0])
+        n = len(rising)
+        places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
+        levels = np.unique(rising[n - places.round().astype(int)])
+        shares = np.searchsorted(rising, levels, "right") * (100 / n)
+        return replace(self.with_coverage(), percentiles=np.array([levels, shares]))
+
+
+def _groups(
+    source: Source, universe: tuple[Peers, Links] | None, to_store: bool
+) -> tuple[dict[GroupKey, Group], list[int]]:
+    by = source.columns(source.options["partition_by"])
+    if not (by or universe):
+        return {((), NO_PEERS): Group(None)}, [0]
+    partitions = partitions_of(by, source.table.num_rows).as_categories()
+    if universe:
+        pairs = universe[1].pairs(source.columns(universe[0].data_key))
+        groups = peer_groups.groups_to_fit(partitions, pairs, to_store)
+    else:
+        groups = {name: Group(rows) for name, rows in arrange(partitions).items()}
+    examples = dict(zip(partitions.keys, partitions.examples.tolist(), strict=True))
+    return groups, [examples[partition] for partition, _ in groups]
+
+
+def mine(
+    source: Source,
+    ranked: bool,
+    to_store: bool = False,
+    universe: tuple[Peers, Links] | None = None,
+) -> Run:
+    """Mine a table with rows. A run `to_store` must also serve rows that come later."""
+    features, values, treatments = source.matrix(with_dates=not to_store)
+    named, examples = _groups(source, universe, to_store)
+    min_dims = source.options["min_dims"] or min(2, len(features), source.options["max_dims"] or 2)
+    options = source.options | {"min_dims": min_dims}
+    given = options | {"as_peers": source.prefix == declared.META}
+    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    categorical = np.array([feature.kind == CATEGORY for feature in features])
+    plan, groups = Plan(values, categorical, settings, ranked, source.known()), list(named.values())
+    fits, verdicts = map(list, zip(*fit_groups(plan, groups), strict=True))
+    model = Model(
+        options,
+        features,
+        treatments,
+        list(named),
+        [fit.model for fit in fits],
+        universe[0] if universe else None,
+        [None] * len(fits),
+        np.empty((2, 0)),
+    )
+    return Run(model, values, groups, examples, fits, verdicts)
+
+
+def find_peers(meta: Source, data_key: list[str], to_store: bool) -> tuple[Peers, Links]:
+    """The first step of Definition 5: the clusters of the meta universe."""
+    if meta.table.num_rows == 0:
+        raise SuboutError("the meta table has no rows, so there are no peer groups to compare with")
+    run, members, words = mine(meta, False, to_store), [], []
+    by = meta.options["partition_by"]
+    for group, (partition, _) in enumerate(run.model.keys):
+        opening = keys.shown(by, partition) + ", " if by else ""
+        for cluster in run.clusters(group):
+            members.append(cluster.rows)
+            words.append(opening + run.describe(group, cluster)[1])
+    peers = Peers(run.model, meta.id, data_key, words, [len(rows) for rows in members])
+    return peers, Links.of(meta.columns(meta.id), members)

@@ -1,0 +1,124 @@
+"""Applying a stored model to new rows, one batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .. import options as declared
+from ..errors import SuboutError
+from ..explanation.verdicts import Verdicts
+from ..features import keys, scaling
+from ..features.columns import Column, texts, whole
+from .evidence import Evidence
+from .model import Model
+from .partitions import NO_PEERS, arrange, partitions_of
+from .peer_groups import Links, combine
+
+Columns = Mapping[str, Column]
+_MISSING = "the model needs a column that is missing"
+
+
+def _needed(columns: Columns, names: list[str], role: str) -> list[Column]:
+    if all(name in columns for name in names):
+        return [columns[name] for name in names]
+    found = {
+        declared.folded(name): columns[name] for name in declared.resolve(names, columns, role)
+    }
+    return [found[declared.folded(name)] for name in names]
+
+
+def _partitions(model: Model, columns: Columns, n: int) -> keys.Groups:
+    by = _needed(columns, model.options["partition_by"], _MISSING)
+    return partitions_of(by, n).renamed(lambda key: model.partitions.find(key)[0])
+
+
+class Scorer:
+    def __init__(self, model: Model, meta: Columns | None, arguments: Mapping[str, Any]) -> None:
+        self.model, self.links, peers = model, None, model.peers
+        self.options = declared.parse(arguments)
+        declared.resolve(
+            self.options["partition_by"],
+            model.options["partition_by"],
+            "partition_by (of the model)",
+        )
+        if (peers is None) != (meta is None):
+            raise SuboutError(
+                "this model has peer groups; pass meta := 'table' to place rows in them"
+                if peers
+                else "this model has no peer groups; leave out meta, or fit it with meta := 'table'"
+            )
+        if peers is not None and meta is not None:
+            id = declared.column_names("meta_id", arguments.get("meta_id")) or peers.id
+            self.data_key = (
+                declared.column_names("data_key", arguments.get("data_key")) or peers.data_key
+            )
+            if not len(id) == len(self.data_key) == len(peers.id):
+                raise SuboutError(f"meta_id and data_key must each name {len(peers.id)} column(s)")
+            self.links = self._place_objects(peers.meta, meta, id)
+
+    def _read(self, model: Model, columns: Columns) -> tuple[list[Column], np.ndarray, np.ndarray]:
+        """The columns of the features, their values, and which of those are spelt in a new way."""
+        sources = _needed(columns, [feature.column for feature in model.features], _MISSING)
+        values = np.empty((len(sources), len(sources[0])))
+        unseen = np.zeros(values.shape, bool)
+        for j, (feature, column) in enumerate(zip(model.features, sources, strict=True)):
+            unseen[j] = feature.read(column, values[j], self.options)
+        return sources, values, unseen
+
+    def _place_objects(self, model: Model, meta: Columns, id: list[str]) -> Links:
+        """Put each object into every stored peer group that reaches its meta row."""
+        key = _needed(meta, id, "meta_id")
+        named = dict(zip(id, key, strict=True))
+        keys.require_unique(named, id, "meta_id", "It needs one row per object")
+        values = self._read(model, meta)[1]
+        members = [np.empty(0, int)] * (model.first_cluster[-1] - 1)
+        for name, rows in arrange(_partitions(model, meta, values.shape[1])).items():
+            if (group := model.group_of.get(name)) is not None:
+                clusters = model.groups[group].clusters
+                points = scaling.apply(values.take(rows, axis=1), clusters.scales)
+                for c, region in enumerate(clusters.regions, model.first_cluster[group] - 1):
+                    members[c] = rows[region.holds(points, clusters.min_dims)]
+        return Links.of(key, members)
+
+    def _groups(self, columns: Columns, n: int) -> dict[int | None, np.ndarray]:
+        """The rows that each stored group judges; under None, those that none can."""
+        model, pairs = self.model, None
+        if self.links is not None:
+            pairs = self.links.pairs(_needed(columns, self.data_key, "data_key"))
+        found: dict[int | None, np.ndarray] = {}
+        placed, waiting = np.zeros(n, bool), []
+        for (partition, peer), rows in arrange(_partitions(model, columns, n), pairs).items():
+            if (group := model.group_of.get((partition, peer))) is not None and peer != NO_PEERS:
+                found[group], placed[rows] = rows, True
+            else:  # a peer group that had no rows when fitting is as good as none
+                waiting.append((model.group_of.get((partition, NO_PEERS)), rows))
+        for group, rows in waiting:
+            rows = rows[~placed[rows]]
+            found[group], placed[rows] = np.append(found.get(group, rows[:0]), rows), True
+        return dict(sorted(found.items(), key=lambda item: item[0] or 0))
+
+    def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
+        """Also gives flags, by feature and row, for the spellings that the model never saw."""
+        model = self.model
+        sources, values, unseen = self._read(model, columns)
+        n = values.shape[1]
+        if model.options["partition_by"] or self.links is not None:
+            parts = self._groups(columns, n)
+            judged = [
+                Verdicts.blank(len(rows))
+                if g is None
+                else model.groups[g].judge(values.take(rows, 1))
+                for g, rows in parts.items()
+            ]
+            verdicts, group = combine(n, list(parts.values()), judged)
+            group = np.array([g or 0 for g in parts])[group]
+        else:
+            verdicts, group = model.groups[0].judge(values), np.zeros(n, np.int32)
+
+        def label(j: int, row: int) -> str:
+            return texts(whole(sources[j].slice(row, 1)))[0]
+
+        return Evidence(model, values, verdicts, group, np.empty(0, int), label), unseen

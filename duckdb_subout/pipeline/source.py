@@ -1,0 +1,78 @@
+"""A table with the options that a call gives for it, and its matrix of features."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from .. import options as declared
+from ..clustering.model import MIN_ROWS
+from ..errors import SuboutError
+from ..features import selection
+
+
+@dataclass(frozen=True)
+class Source:
+    """The columns that a call names are spelt as the table spells them."""
+
+    table: pa.Table
+    id: list[str]
+    options: dict[str, Any]
+    reserved: dict[str, str]
+    prefix: str
+
+    @staticmethod
+    def of(
+        table: pa.Table, id: Any, arguments: Mapping[str, Any], role: str = "id", prefix: str = ""
+    ) -> Source:
+        options, names = declared.parse(arguments, prefix), table.column_names
+        key = declared.resolve(declared.column_names(role, id), names, role)
+        by = declared.resolve(options["partition_by"], names, prefix + "partition_by")
+        known = declared.resolve(declared.column_names("known", options["known"]), names, "known")
+        selection.check_names(table, options, prefix)
+        reserved = dict.fromkeys(known, "the known cases") | dict.fromkeys(by, "a partition column")
+        options |= {"partition_by": by, "known": known[0] if known else None}
+        return Source(table, key, options, reserved | dict.fromkeys(key, "the key"), prefix)
+
+    def reserving(self, names: list[str], why: str) -> Source:
+        return replace(self, reserved=dict.fromkeys(names, why) | self.reserved)
+
+    def columns(self, names: list[str]) -> list[pa.ChunkedArray]:
+        return [self.table[name] for name in names]
+
+    def known(self) -> np.ndarray | None:
+        if self.options["known"] is None:
+            return None
+        column = self.table[self.options["known"]]
+        if not (pa.types.is_boolean(column.type) or column.null_count == len(column)):
+            raise SuboutError(
+                f"known: column {self.options['known']!r} must be BOOLEAN (true for confirmed,"
+                f" false for cleared, NULL for the rest), not {column.type}; cast it"
+            )
+        return column.cast(pa.int8()).fill_null(-1).to_numpy()
+
+    def matrix(self, with_dates: bool) -> selection.Matrix:
+        options, prefix, needed = self.options, self.prefix, self.options["min_dims"] or 1
+        matrix = selection.choose(self.table, options, self.reserved, prefix, with_dates)
+        count = len(matrix.features)
+        if count >= needed:
+            return matrix
+        if self.table.num_rows < MIN_ROWS and not options["features"]:  # often equal by chance
+            spare = [t.name for t in matrix.treatments if t.why in ("constant", "all NULL")]
+            names = [feature.name for feature in matrix.features] + spare
+            if len(names) >= needed:
+                return replace(self, options=options | {"features": names}).matrix(with_dates)
+        left = [
+            f"{t.name} ({t.why})" for t in matrix.treatments if t.treatment == selection.LEFT_OUT
+        ]
+        raise SuboutError(
+            f"too few usable features: found {count}"
+            + (f", and {prefix}min_dims is {needed}" if needed > 1 else "")
+            + f". Name columns in {prefix}features to use them anyway"
+            + (f", or pass {prefix}min_dims := {count}" if count else "")
+            + (f". Left out: {', '.join(left[:12])}" if left else "")
+        )

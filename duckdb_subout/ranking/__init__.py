@@ -1,0 +1,1 @@
+"""How unusual each row is, and how known cases move it."""

@@ -1,0 +1,1 @@
+"""The one reader of files, for SQL, the command and Dask. It writes the query that reads each."""

@@ -1,0 +1,1 @@
+"""Threads, cancelling, progress, reuse and compiling."""
