@@ -13,17 +13,15 @@ import time
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from ..errors import SuboutError
+from ..runtime import tasks
 from ..runtime.progress import Progress
 from . import interrupts
-
-if TYPE_CHECKING:
-    from ..runtime.tasks import Control
 
 MAX_ROWS = 1_000_000_000
 _TICK = 0.1
@@ -38,12 +36,12 @@ _BYTES_PER_VALUE, _BYTES_PER_ROW = 8, 120  # beyond the Arrow batches themselves
 _jobs: dict[str, Job] = {}
 _lock = threading.RLock()  # a signal handler may take it on the thread that holds it
 _watchdog: threading.Thread | None = None
-_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_working: set[Job] = set()  # cancelled or not
 _interrupted = threading.Event()
 
 
 class Job:
-    def __init__(self, function: str, arguments: Mapping[str, Any], control: Control) -> None:
+    def __init__(self, function: str, arguments: Mapping[str, Any], control: tasks.Control) -> None:
         self.function, self.arguments, self.control = function, arguments, control
         self.token = f"job {secrets.token_hex(16)}"
         self.connection, self.query = arguments["query"].values()
@@ -85,7 +83,8 @@ class Job:
         except BaseException as error:
             self.error = error
         finally:
-            self.running = False
+            self.running, self.control.ended = False, True
+            _working.discard(self)
             self._finished.set()
 
     def advance(self, work: Callable[[Job], Any]) -> bool:
@@ -93,10 +92,8 @@ class Job:
         self.control.resume()
         if not self._started:
             self._started = self.running = True
-            thread = threading.Thread(target=self._run, args=[work], name="subout job", daemon=True)
-            with _lock:
-                _threads.add(thread)
-            thread.start()
+            _working.add(self)
+            tasks.in_background(lambda: self._run(work))
         finished = self._finished.wait(_TICK)
         self._progress.show(self.control, finished or self.control.cancelled)
         if finished:
@@ -214,9 +211,7 @@ def active() -> list[Job]:
 
 
 def are_working() -> bool:
-    """Whether the thread of any job, cancelled or not, has yet to end."""
-    with _lock:
-        return any(thread.is_alive() for thread in _threads)
+    return bool(_working)
 
 
 def were_interrupted() -> bool:

@@ -1,4 +1,4 @@
-"""Exiting while a query runs. A thread of DuckDB's that enters a dying Python aborts the process."""
+"""Exiting while a query runs: a thread of DuckDB's that enters a dying Python would abort it."""
 
 from __future__ import annotations
 

@@ -80,6 +80,6 @@ def query_for(name: str | None, caller: Mapping[str, Any]) -> str:
             return query
     except (SuboutError, duckdb.Error) as error:
         return f"FROM range(error({literal(str(error) + _FLAGS * (' --' in str(error)))})::BIGINT)"
-    # Unquoted, the dots of a path would be read as a schema, and its last part as a Python variable.
+    # Unquoted, the dots of a path would mark a schema, and its end a Python variable.
     is_path = re.match(r'[^"]*[/\\*]', name) or os.path.isfile(name)
     return f"FROM query_table({literal(identifier(name) if is_path else name)})"

@@ -118,7 +118,7 @@ def _stands_apart(space: Space, candidate: Candidate) -> bool:
 
 
 def _are_rivals(candidates: list[Candidate], width: int) -> bool:
-    """Whether the candidates are many readings of the same values, as ties in sparse columns give."""
+    """Whether they are many readings of the same values, as ties in sparse columns give."""
     claims = np.zeros((width, len(candidates[0].flags)), np.int16)
     for candidate in candidates:
         claims[list(candidate.subspace)] += candidate.flags
@@ -126,7 +126,7 @@ def _are_rivals(candidates: list[Candidate], width: int) -> bool:
 
 
 def find(usual: Space, settings: Settings) -> list[Candidate]:
-    """The candidates that are clusters too, if they leave few rows over, or only noise. Else none."""
+    """The candidates that are clusters too, if they leave only few rows or noise. Else none."""
     width, n = usual.points.shape
     if n < MIN_ROWS:
         return []

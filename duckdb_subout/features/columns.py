@@ -63,6 +63,10 @@ def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
     return values, (codes.fill_null(len(values)) if codes.null_count else codes).to_numpy()
 
 
+def where(values: pa.Array, flags: np.ndarray) -> pa.Array:
+    return values.filter(pa.array(flags, pa.bool_()))
+
+
 def tally(values: pa.Array, codes: np.ndarray) -> np.ndarray:
     """How many rows have each of the values that `distinct` gave."""
     return np.bincount(codes, minlength=len(values))[: len(values)]

@@ -1,4 +1,4 @@
-"""The `scale` option. `scales` has a row of five numbers per column, as `kernels.rows.rescale` takes."""
+"""The `scale` option. `scales` has five numbers per column, as `kernels.rows.rescale` takes."""
 
 from __future__ import annotations
 

@@ -1,10 +1,9 @@
-"""Deciding what each source column is: a number, a category, a vector, or of no use."""
+"""Choosing a table's features, and reading them into a matrix."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,34 +13,30 @@ import pyarrow.compute as pc
 from ..errors import SuboutError
 from ..options import folded, resolve
 from ..runtime import tasks
-from . import categories, text_values
+from . import text_values
 from .columns import (
     ABSOLUTE,
     CATEGORY,
-    EXACT,
     NUMBER,
-    distinct,
     is_text,
     is_vector,
     kind_of,
-    origin_of,
-    tally,
-    texts,
 )
 from .feature import Feature
-from .text_values import Guess
+from .recognition import (
+    Text,
+    Unusable,
+    as_category,
+    as_spelt,
+    as_typed,
+    require_variation,
+    scan_text,
+)
 
 MAX_FEATURES = 4096
 LEFT_OUT = "left out"
-_CODE_WORDS = "id|key|code|no|nr|zip|zipcode|postcode|phone|iban|uuid|guid|sku|account"
-# Alone, "no" may as well be nitric oxide or a count of votes.
-_CODE_NAME = re.compile(
-    rf"(?i:(?!no$)^(.*[\W_])?({_CODE_WORDS})$|^id[\W_])|[a-z](Id|ID|Key|Code|No)$"
-)
 _LATER = "an absolute date, which later rows would always be out of range for"
-_FOLDED_VALUES = 1000  # with more, spelling variants cannot be why most values differ
 _ELEMENT = re.compile(r"(.*)\[\d+\]")
-_MIN_ROWS_TO_TELL = 20  # below this, distinct values say nothing about what a column is
 
 
 class Treatment(NamedTuple):
@@ -57,128 +52,9 @@ class Matrix(NamedTuple):
     treatments: list[Treatment]
 
 
-class _Unusable(Exception):
-    """Why a column is left out."""
-
-
 def _natural(name: str) -> list:
     """Sorts x2 before x10. Features go by name, so that no result depends on column order."""
     return [int(part) if k % 2 else part for k, part in enumerate(re.split(r"(\d+)", name.lower()))]
-
-
-def _require_repeats(counts: np.ndarray) -> None:
-    count = len(counts)
-    if count > 2 and count > counts.sum() / 2 and (count > 8 or counts.max() == 1):
-        raise _Unusable("an identifier or free text: most of its values are different")
-
-
-def _as_category(
-    name: str, values: pa.Array, codes: np.ndarray, forced: bool, out: np.ndarray
-) -> Feature:
-    blank = np.zeros(len(values), bool)
-    if is_text(values.type):
-        blank = text_values.is_blank(values)
-        if pc.all(pc.match_substring_regex(values.filter(~blank), "^ *[A-Z]{2,4} *$")).as_py():
-            blank = blank & ~np.asarray(pc.equal(values, "NA"))  # a code among other codes
-    elif pa.types.is_floating(values.type):
-        blank = np.asarray(pc.is_nan(values))
-    counts = tally(values, codes)[~blank]
-    if not forced and len(counts) > _FOLDED_VALUES:
-        _require_repeats(counts)
-    words = texts(values.filter(~blank))
-    merged = sorted(categories.merged([(word,) for word in words], counts.tolist()).items())
-    if not forced:
-        _require_repeats(np.array([sum(counts[k] for k in places) for _, places in merged]))
-    spellings = [[words[k] for k in places] for _, places in merged]
-    blanks = sorted(texts(values.filter(blank)))
-    feature = Feature(name, name, CATEGORY, categories=spellings, blanks=blanks)
-    feature.read_categories(values, codes, out)
-    return feature
-
-
-def _is_serial(values: np.ndarray, low: float, high: float) -> bool:
-    """Whether whole numbers count rows: all different, with hardly a gap."""
-    n = len(values)
-    if n < _MIN_ROWS_TO_TELL or not n - 1 <= high - low <= 1.1 * n or np.isnan(values.sum()):
-        return False
-    return bool(np.bincount((values - low).astype(np.int64)).max() == 1)
-
-
-def _as_magnitude(name: str, column: Any, forced: bool, out: np.ndarray) -> tuple[Feature, str]:
-    """A column of numbers, dates or times, unless it turns out to hold codes."""
-    kind = kind_of(column.type) or NUMBER
-    feature = Feature(name, name, kind, nanoseconds=getattr(column.type, "unit", None) == "ns")
-    feature.read(column, out)
-    if kind != NUMBER or not all(np.array_equal(v, v.round(), True) for v in (out[:64], out)):
-        return feature, "by type"
-    if _CODE_NAME.search(name):
-        return _as_category(name, *distinct(column), forced, out), "its name marks it as a code"
-    low, high = np.fmin.reduce(out), np.fmax.reduce(out)
-    if max(-low, high) >= EXACT and (origin := origin_of(column)):
-        feature = replace(feature, origin=origin)
-        feature.read(column, out)
-        low, high = np.fmin.reduce(out), np.fmax.reduce(out)
-    if not forced and not pa.types.is_floating(column.type) and _is_serial(out, low, high):
-        raise _Unusable("an identifier: it numbers the rows")
-    return replace(feature, is_year=bool(low >= 1800 and high <= 2200)), "by type"
-
-
-class _Text(NamedTuple):
-    """A text column as `distinct` gives it, and what it may spell."""
-
-    values: pa.Array
-    codes: np.ndarray
-    guess: Guess | None
-
-
-def _scan_text(name: str, column: pa.ChunkedArray, parsed: bool) -> _Text:
-    values, codes = distinct(column)
-    parsed = parsed and not _CODE_NAME.search(name)
-    return _Text(
-        values, codes, text_values.guess(name, values, tally(values, codes)) if parsed else None
-    )
-
-
-def _as_spelt(
-    text: _Text, guess: Guess, given: str | None, usual: str | None, forced: bool, out: np.ndarray
-) -> tuple[Feature, str, int]:
-    """Text that holds numbers or dates. Also gives the number of stray cells."""
-    spelling = guess.choose(given, usual)
-    values = text_values.parse(text.values, spelling)
-    column = pa.concat_arrays([values, pa.nulls(1, values.type)]).take(text.codes)
-    feature, _ = _as_magnitude(guess.name, column, forced, out)
-    notation = given or guess.notation or (usual if guess.is_open else None)
-    strays = np.asarray(values.is_null()) & ~text_values.is_blank(text.values)
-    counts = tally(text.values, text.codes)[strays]
-    common = np.flatnonzero(strays)[counts > 1]
-    count, blanks = int(counts.sum()), sorted(t.strip() for t in texts(text.values.take(common)))
-    why = f"text that holds {'numbers' if guess.kind == NUMBER else 'dates or times'}"
-    if count:
-        example = pc.min(text.values.filter(strays)).as_py()
-        why += f"; {count:,} stray cell{'s' * (count > 1)}, such as {example!r}, taken as missing"
-    return replace(feature, spelling=spelling, notation=notation, blanks=blanks), why, count
-
-
-def _as_typed(
-    name: str, column: pa.ChunkedArray, forced: bool, as_category: bool, out: np.ndarray
-) -> tuple[Feature, str]:
-    kind = column.type
-    if kind_of(kind) and not as_category:
-        return _as_magnitude(name, column, forced, out)
-    if pa.types.is_null(kind):
-        column = column.cast(pa.string())
-    elif not (kind_of(kind) or pa.types.is_boolean(kind) or pa.types.is_dictionary(kind)):
-        raise _Unusable(f"its type, {kind}, is neither a number nor a category")
-    why = "named in categorical" if as_category else "by type"
-    return _as_category(name, *distinct(column), True, out), why
-
-
-def _require_variation(values: np.ndarray) -> None:
-    if np.fmin.reduce(values[:64]) < np.fmax.reduce(values[:64]):
-        return
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not low < high:
-        raise _Unusable("constant" if low == high else "all NULL")
 
 
 def _vector_length(column: pa.ChunkedArray) -> int:
@@ -237,8 +113,8 @@ def choose(
     tasks.announce("reading columns")
     alone, unparsed = values.size < tasks.CHUNK_VALUES, set(map(folded, options["as_text"] or ()))
 
-    def scan(name: str) -> _Text:
-        return _scan_text(name, columns[name], name not in nominal and folded(name) not in unparsed)
+    def scan(name: str) -> Text:
+        return scan_text(name, columns[name], name not in nominal and folded(name) not in unparsed)
 
     spelt = [slot for slot in candidates if is_text(columns[slots[slot][0]].type)]
     scanned = dict(zip(spelt, tasks.each(scan, spelt, alone), strict=True))
@@ -252,22 +128,20 @@ def choose(
             (feature := Feature(slot, name, NUMBER, element)).read(columns[name], out)
             return feature, "an element of a vector", 0
         if (text := scanned.pop(slot, None)) is None:
-            return *_as_typed(name, columns[name], is_forced, slot in nominal, out), 0
+            return *as_typed(name, columns[name], is_forced, slot in nominal, out), 0
         if (guess := text.guess) is None:
-            feature = _as_category(name, text.values, text.codes, is_forced or slot in nominal, out)
+            feature = as_category(name, text.values, text.codes, is_forced or slot in nominal, out)
             return feature, "named in categorical" if slot in nominal else "repeated text", 0
         if guess.kind in ABSOLUTE and not (with_dates or is_forced):
-            raise _Unusable(_LATER)
-        return _as_spelt(
-            text, guess, options[guess.option], usual.get(guess.option), is_forced, out
-        )
+            raise Unusable(_LATER)
+        return as_spelt(text, guess, options[guess.option], usual.get(guess.option), is_forced, out)
 
     def read(j: int) -> tuple[Feature, str, int] | None:
         try:
             result = read_slot(candidates[j], values[j])
             if candidates[j] not in forced:
-                _require_variation(values[j])
-        except _Unusable as why:
+                require_variation(values[j])
+        except Unusable as why:
             left[candidates[j]] = str(why)
             return None
         return result

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from ..errors import SuboutError
 from ..runtime import tasks
-from .columns import DATE, NUMBER, TIMESTAMP
+from .columns import DATE, NUMBER, TIMESTAMP, where
 from .spellings import CLOCK, COMMA, ISO, ORDERS, PATTERNS, PLAIN, POINT, WHOLE, Spelling
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".")
@@ -62,7 +62,7 @@ def _evaluate(text: pa.Array, expressions: list[str]) -> list[pa.Array]:
     def part(start: int) -> pa.Table:
         with _database().cursor() as con:
             con.register("cells", pa.table({"v": text[start : start + _TASK_VALUES]}))
-            return con.execute(f"SELECT {', '.join(expressions)} FROM cells").to_arrow_table()
+            return con.sql(f"SELECT {', '.join(expressions)} FROM cells").to_arrow_table()
 
     parts = tasks.each(part, range(0, max(len(text), 1), _TASK_VALUES))
     return [column.combine_chunks() for column in pa.concat_tables(parts).columns]
@@ -128,7 +128,7 @@ def usual_notations(guesses: Iterable[Guess]) -> Mapping[str, Any]:
 def filled(text: pa.Array, counts: np.ndarray) -> tuple[pa.Array, np.ndarray]:
     text = pc.utf8_trim_whitespace(text)
     kept = ~is_blank(text) & ~_match(text, _ERROR)
-    return text.filter(kept), counts[kept]
+    return where(text, kept), counts[kept]
 
 
 def _looks_like(sample: pa.Array, counts: np.ndarray, pattern: str) -> bool:
@@ -147,7 +147,7 @@ def _number_candidates(sample: pa.Array) -> list[Spelling]:
 
 def _date_candidates(sample: pa.Array) -> list[Spelling]:
     found = [spelling for spelling, pattern in _ISO.items() if _match(sample, pattern).any()]
-    others = sample.filter(_match(sample, _DATE_LIKE) & ~_match(sample, "|".join(_ISO.values())))
+    others = where(sample, _match(sample, _DATE_LIKE) & ~_match(sample, "|".join(_ISO.values())))
     kind = TIMESTAMP if _match(sample, ".*:.*").any() else DATE
     return found + [Spelling(kind, order) for order in ORDERS if len(others) or not found]
 
@@ -159,7 +159,7 @@ def _plain_numbers(name: str, text: pa.Array) -> Guess | None:
     whole = _match(text, PATTERNS[NUMBER, WHOLE]).all()
     spellings = [Spelling(NUMBER, WHOLE if whole else PLAIN)]
     dotted = text.filter(pc.match_substring(text, "."))
-    telling = dotted.filter(~_match(dotted, r"[-+]?[1-9]\d{0,2}\.\d{3}"))
+    telling = where(dotted, ~_match(dotted, r"[-+]?[1-9]\d{0,2}\.\d{3}"))
     if len(telling):
         return Guess(name, spellings, pc.min(telling).as_py(), POINT)
     return None if len(dotted) else Guess(name, spellings)
@@ -184,10 +184,14 @@ def _best(
     best, kind = tied[0], candidates[tied[0]].kind
 
     def first(flags: np.ndarray) -> str:
-        return pc.min(text.filter(flags)).as_py() or ""
+        return pc.min(where(text, flags)).as_py() or ""
 
-    rivals = fits[[k for k, own in enumerate(candidates) if not own.pattern and k not in tied]]
-    telling, foreign = first(fits[best] & ~rivals.all(axis=0)), rivals.any(axis=0) & ~fits[best]
+    spelt = [k for k, own in enumerate(candidates) if not own.pattern]
+    rivals = fits[[k for k in spelt if k not in tied]]
+    telling, foreign = (
+        first(fits[best] & ~rivals.all(axis=0)),
+        fits[spelt].any(axis=0) & ~fits[best],
+    )
     is_sound = sure or _are_few(~fits[best], counts)
     # One 12,5 among points is only a stray cell. One date in the other order casts doubt on all.
     if foreign.any() and _are_few(~fits.any(axis=0), counts) and (kind != NUMBER or not is_sound):

@@ -60,13 +60,13 @@ def _perform(name: str, task: Callable[[Any, Any], Any], item: Any) -> bytes:
 
 
 class _Loan:
-    """Data lent to the workers until `end`, or until the thread of the run that lent it is gone."""
+    """Data lent to the workers until `end`, or until the run that lent it has ended."""
 
     def __init__(self, client: distributed.Client, data: Any) -> None:
         self.client, self.data, self.name = client, data, f"subout-{secrets.token_hex(8)}"
         self.ending = threading.Event()
         self._keeper = threading.Thread(
-            target=self._keep, args=(threading.current_thread(),), name="subout loan", daemon=True
+            target=self._keep, args=(tasks.current(),), name="subout loan", daemon=True
         )
 
     def begin(self) -> None:
@@ -75,8 +75,8 @@ class _Loan:
         finally:
             self._keeper.start()
 
-    def _keep(self, run: threading.Thread) -> None:
-        while run.is_alive() and not self.ending.wait(_POLL):
+    def _keep(self, run: tasks.Control) -> None:
+        while not run.ended and not self.ending.wait(_POLL):
             pass
         self.ending.set()
         self.data = None
@@ -103,7 +103,7 @@ class _Loan:
 
 
 class _Cluster:
-    """A `tasks.Workers`. Each run has a thread of its own, and one loan at a time."""
+    """A `tasks.Workers`. A run has one thread, and one loan at a time."""
 
     def __init__(self, client: distributed.Client) -> None:
         if not isinstance(client, distributed.Client) or client.asynchronous:

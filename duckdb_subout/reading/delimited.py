@@ -7,10 +7,11 @@ that a spreadsheet padded with separators for one, and skips rows in silence.
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, InvalidInputException
 
 from ..errors import SuboutError
 from ..features.text_values import BLANKS
@@ -40,9 +41,9 @@ class Layout(NamedTuple):
         """An empty field is '', and one that the row lacks is NULL."""
         return (
             f"read_csv({literal(paths)}, auto_detect = false, header = false, skip = {self.lines},"
-            f" columns = {dict.fromkeys(self.fields, 'VARCHAR')}, delim = {literal(self.delimiter)},"
-            f" quote = '\"', escape = {literal(self.escape)}, nullstr = chr(1),"
-            f" null_padding = true, {mode})"
+            f" columns = {dict.fromkeys(self.fields, 'VARCHAR')},"
+            f" delim = {literal(self.delimiter)}, quote = '\"', escape = {literal(self.escape)},"
+            f" nullstr = chr(1), null_padding = true, {mode})"
         )
 
     def rows(self, paths: list[str], mode: str, reading: Reading) -> str:
@@ -56,9 +57,10 @@ class Layout(NamedTuple):
             values = [f"nullif(nfc_normalize(trim({value})), '')" for value in spaced]
         if markers := ", ".join(map(literal, reading.null or ())):
             values = [f"CASE WHEN {value} NOT IN ({markers}) THEN {value} END" for value in values]
+        named = (f"{v} AS {identifier(name)}" for v, name in zip(values, self.names, strict=True))
         first, short = fields[0], f"{fields[used - 1]} IS NULL"
         return f"""
-            SELECT {", ".join(f"{v} AS {identifier(n)}" for v, n in zip(values, self.names, strict=False))},
+            SELECT {", ".join(named)},
                 * EXCLUDE ({", ".join(fields)}),  -- the partitions in a Hive path
                 CASE WHEN {short} OR trim(concat({", ".join(fields[used:])})) <> ''
                     THEN concat_ws(', ', {", ".join(fields)}) END AS {UNEVEN},
@@ -79,11 +81,17 @@ def _head(con: DuckDBPyConnection, path: str, layout: Layout) -> list[Row]:
 
 def _dialect(con: DuckDBPyConnection, path: str, delimiter: str | None) -> Layout:
     given = ", delim = " + literal(delimiter.replace("\\t", "\t")) if delimiter else ""
-    [(found, escape, width)] = con.execute(
+    sniff = (
         f"SELECT Delimiter, Escape, len(Columns) FROM sniff_csv({literal(path)}, header = false,"
-        " all_varchar = true, quote = '\"', comment = '', null_padding = true,"
-        f" strict_mode = false, sample_size = {_HEAD_ROWS}{given})"
-    ).fetchall()
+        f" all_varchar = true, comment = '', null_padding = true, sample_size = {_HEAD_ROWS}{given},"
+    )
+    width = 0
+    with suppress(InvalidInputException):
+        [(found, escape, width)] = con.execute(f"{sniff} quote = '\"')").fetchall()
+    if width < 2:  # so an open quote or mixed line ends make it look
+        [(found, escape, width)] = con.execute(
+            f"{sniff} quote = '', strict_mode = false)"
+        ).fetchall()
     return Layout(found, escape if escape == "\\" else '"', width + 1)
 
 

@@ -58,7 +58,7 @@ def _typed(
     con: DuckDBPyConnection, rows: str, reading: Reading, delimiter: str | None, *checks: str
 ) -> tuple[str, tuple]:
     """`rows` with types, and the values of some aggregates that are found in the same pass."""
-    head: pa.Table = con.execute(f"FROM ({rows}) LIMIT {conversions.HEAD_ROWS}").to_arrow_table()
+    head: pa.Table = con.sql(f"FROM ({rows}) LIMIT {conversions.HEAD_ROWS}").to_arrow_table()
     head = head.select([name for name in head.column_names if name not in (TOTAL, UNEVEN)])
     found = conversions.candidates(head, reading, delimiter)
     levels = [conversions.level(name, own, reading.tidy) for name, own in found.items()]
@@ -82,40 +82,48 @@ def _csv_rows(
     return " UNION ALL BY NAME ".join(f"FROM ({rows})" for rows in queries)
 
 
-def _require_no_totals(
-    con: DuckDBPyConnection, layouts: dict[str, Layout], reading: Reading
-) -> None:
-    for path, layout in layouts.items():
-        rows = layout.rows([_only(path)], "strict_mode = false, parallel = false", reading)
-        if con.execute(f"SELECT last({TOTAL}) FROM ({rows})").fetchall()[0][0]:
-            raise SuboutError(
-                f"the last row of {PurePath(path).name} looks like totals. Pass --skip-last 1 to"
-                " leave it out, or --skip-last 0 to keep it"
-            )
-
-
-def _csv(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:
-    found = {path: delimited.find(con, _only(path), reading) for path in paths}
-    layouts, on = {path: layout for path, (layout, _) in found.items()}, dict.fromkeys(_MODES, True)
-    checks = f"min({UNEVEN})", f"bool_or({TOTAL})"
-    while True:
-        try:
-            rows = _csv_rows(con, layouts, ", ".join(f"{k} = {v}" for k, v in on.items()), reading)
-            query, (uneven, totals) = _typed(
-                con, rows, reading, layouts[paths[0]].delimiter, *checks
-            )
-            break
-        except duckdb.Error as error:
-            if not (due := [k for k, words in _MODES.items() if on[k] and words in str(error)]):
-                raise
-            on[due[0]] = False
-    if totals and reading.skip_last is None:
-        _require_no_totals(con, layouts, reading)
+def _require_even(uneven: str | None) -> None:
     if uneven is not None:
         raise SuboutError(
             f"the row {delimited.shown([uneven])} has more or fewer fields than the header. Correct"
             " it, or pass --skip, --skip-last or --delimiter"
         )
+
+
+def _check_last_row(con: DuckDBPyConnection, path: str, layout: Layout, reading: Reading) -> None:
+    rows = layout.rows([_only(path)], "strict_mode = false, parallel = false", reading)
+    [(totals, uneven)] = con.execute(
+        f"SELECT last({TOTAL}), last({UNEVEN}) FROM ({rows})"
+    ).fetchall()
+    if totals and reading.skip_last is None:
+        raise SuboutError(
+            f"the last row of {PurePath(path).name} looks like totals. Pass --skip-last 1 to leave"
+            " it out, or --skip-last 0 to keep it"
+        )
+    _require_even(uneven)
+
+
+def _csv(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:
+    found = {path: delimited.find(con, _only(path), reading) for path in paths}
+    layouts, on = {path: layout for path, (layout, _) in found.items()}, dict.fromkeys(_MODES, True)
+    checks = "count(*)", f"min({UNEVEN})", f"bool_or({TOTAL})"
+    while True:
+        try:
+            rows = _csv_rows(con, layouts, ", ".join(f"{k} = {v}" for k, v in on.items()), reading)
+            query, (count, uneven, totals) = _typed(
+                con, rows, reading, layouts[paths[0]].delimiter, *checks
+            )
+            if count or not on["strict_mode"]:
+                break
+            on["strict_mode"] = False  # it gives no rows at all after a stray quote in a title
+        except duckdb.Error as error:
+            if not (due := [k for k, words in _MODES.items() if on[k] and words in str(error)]):
+                raise
+            on[due[0]] = False
+    # On one thread, a strict scan drops all that follows an open quote at the start of a row.
+    for path in paths if (totals or not on["parallel"]) and not reading.skip_last else ():
+        _check_last_row(con, path, layouts[path], reading)
+    _require_even(uneven)
     return Table(query, tuple(note for _, note in found.values() if note))
 
 

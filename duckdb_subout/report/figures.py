@@ -192,7 +192,8 @@ def neighbourhood(view: View) -> Figure:
 
 def with_reason(figure: Figure, outlier: Outlier) -> Figure:
     """The figure under a title, for where no page around it gives the reason."""
-    text = f"<b>{outlier.rank or '-'}. {_text(outlier.label, 80)}</b><br>{_wrapped(outlier.reason, 90, 500)}"
+    heading = f"{outlier.rank or '-'}. {_text(outlier.label, 80)}"
+    text = f"<b>{heading}</b><br>{_wrapped(outlier.reason, 90, 500)}"
     layout, room = figure["layout"], 40 + 18 * text.count("<br>")
     title = {"text": text, "font": {"size": 13}, "x": 0.01, "y": 0.95, "yanchor": "top"}
     margin = layout["margin"] | {"t": layout["margin"]["t"] + room}

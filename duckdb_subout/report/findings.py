@@ -65,7 +65,8 @@ class _Snapshot(NamedTuple):
         named = "".join(f", {identifier(name)} := {literal(v)}" for name, v in arguments.items())
         return self.con.sql(
             f"WITH {_PLAIN} AS (SELECT * EXCLUDE ({_ROW}) FROM {self.table})"
-            f" FROM {identifier(self.catalog)}.main.{function}({literal(source)}{named}) ORDER BY {order}"
+            f" FROM {identifier(self.catalog)}.main.{function}({literal(source)}{named})"
+            f" ORDER BY {order}"
         ).to_arrow_table()
 
     def select(self, columns: Sequence[str], as_text: bool = False) -> pa.Table:
@@ -86,7 +87,8 @@ def _snapshot(
     reading = ", ".join(f"{o.name} := {literal(options[o.name])}" for o in declared.READING)
     con.execute(
         f"CREATE TEMP TABLE {table} AS SELECT *, row_number() OVER () - 1 AS {_ROW}"
-        f" FROM {identifier(catalog)}.main._read({literal(source)}, 'source', struct_pack({reading}))"
+        f" FROM {identifier(catalog)}.main._read({literal(source)}, 'source',"
+        f" struct_pack({reading}))"
     )
     try:
         yield _Snapshot(con, table, catalog)

@@ -6,6 +6,7 @@ threads or workers there are.
 
 from __future__ import annotations
 
+import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -51,7 +52,7 @@ class Control:
         self.threads = threads
         self.workers = workers
         self.stop = np.zeros(1, np.int64)  # kernels watch this
-        self.cancelled = False
+        self.cancelled = self.ended = False
         self.stage, self.done, self.total = "starting", 0, 0
         self._pauses = 0
         self._running = threading.Event()
@@ -86,6 +87,7 @@ class Control:
 
 
 _control: ContextVar[Control] = ContextVar("control", default=Control())  # noqa: B039
+_idle: list[tuple[threading.Thread, queue.SimpleQueue]] = []
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 
 
@@ -96,6 +98,28 @@ def controlled(control: Control) -> Iterator[None]:
         yield
     finally:
         _control.reset(token)
+
+
+def current() -> Control:
+    return _control.get()
+
+
+def _serve(inbox: queue.SimpleQueue) -> None:
+    while True:
+        inbox.get()()
+        _idle.append((threading.current_thread(), inbox))
+
+
+def in_background(work: Callable[[], None]) -> None:
+    """Threads are kept, because the allocator holds freed memory for each new one separately."""
+    try:
+        thread, inbox = _idle.pop()
+    except IndexError:
+        thread = None
+    if thread is None or not thread.is_alive():  # as after a fork
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=_serve, args=[inbox], name="subout job", daemon=True).start()
+    inbox.put(work)
 
 
 def checkpoint() -> None:

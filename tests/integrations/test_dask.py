@@ -205,6 +205,19 @@ def test_files_are_scored_by_a_model_of_peer_groups(con, client, files, tmp_path
     assert local.fetchall() == scored(con, tmp_path / "out")
 
 
+def test_a_csv_file_is_read_as_sql_reads_it(con, client, files, tmp_path):
+    con.execute(f"""
+        COPY (SELECT * REPLACE (replace(x0::TEXT, '.', ',') || ' €' AS x0) FROM t)
+        TO '{tmp_path}/t.csv' (DELIMITER ';')
+    """)
+    found = score_files(
+        client, tmp_path / "model.parquet", tmp_path / "t.csv", tmp_path / "out", "id"
+    )
+    assert found == {tmp_path / "out" / "t.csv.parquet": 3000}
+    local = con.execute("FROM subout.score('model', 't', 'id') ORDER BY id").fetchall()
+    assert scored(con, tmp_path / "out") == local
+
+
 def test_scoring_replaces_nothing_unasked(client, files, tmp_path):
     model, out = tmp_path / "model.parquet", tmp_path / "out"
     with pytest.raises(SuboutError, match="one of the files to score"):

@@ -82,7 +82,7 @@ def test_passing_back_what_summary_reports_repeats_the_run(con, monkeypatch, tab
     [
         ("FROM subout.explain(NULL, model := 'm')", "name a source"),
         ("FROM subout.score(NULL, 't')", "model"),
-        ("WITH v AS (SELECT *, [id] AS l FROM t) FROM subout.quality('v', 'id', 'l')", "label"),
+        ("FROM subout.quality('t', 'id', ['id', 'price'])", "label"),
         ("FROM (VALUES (0.1), (0.2)) x(e), subout.summary('t', 'id', eps := e)", "constant"),
     ],
 )

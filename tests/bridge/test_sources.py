@@ -1,5 +1,7 @@
 """What a call can read, and how its key comes back."""
 
+import re
+
 import duckdb
 import generate
 import pyarrow as pa
@@ -7,6 +9,7 @@ import pytest
 from support import column, load, refused, rows
 
 from duckdb_subout.bridge.schemas import RESULTS
+from duckdb_subout.quoting import literal
 
 
 @pytest.fixture
@@ -44,6 +47,39 @@ def test_files_and_globs(con, tmp_path, monkeypatch):
         assert ranked(con, source) == expected, source
 
 
+@pytest.mark.parametrize("name", ["sales.csv", "sales.2026.01.parquet", "a.b.json", "it's [1].CSV"])
+def test_a_file_is_read_whatever_else_has_a_part_of_its_name(con, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    con.execute(f"COPY t TO {literal(name)} (FORMAT {name.split('.')[-1]})")
+    con.execute("COPY (FROM t LIMIT 30) TO 'it''s 1.CSV' (FORMAT csv)")
+    csv = parquet = json = pa.table(generate.blobs(30))  # noqa: F841
+    assert len(con.execute("FROM subout.outliers(?, 'id')", [name]).fetchall()) == 90
+    with pytest.raises(duckdb.Error, match=r"absent\.csv"):
+        con.execute("FROM subout.outliers('absent.csv')")
+
+
+def test_a_table_may_be_named_like_a_file(con):
+    con.execute("CREATE SCHEMA exports; CREATE TABLE exports.csv AS FROM t")
+    assert ranked(con, "exports.csv") == ranked(con, "t")
+
+
+def test_a_variant_column_is_read_as_its_text(con):
+    con.execute("CREATE VIEW v AS SELECT * REPLACE (a::VARIANT AS a) FROM t")
+    assert ranked(con, "v") == ranked(con, "t")
+
+
+def test_names_that_differ_beyond_ascii_are_different_columns(con):
+    con.execute("""
+        CREATE VIEW v AS SELECT id AS "É", id % 2 AS "é", a AS "Δ", 9 * b AS "δ" FROM t;
+        CREATE TABLE m AS FROM subout.fit('v', 'É')
+    """)
+    run, scored = (
+        rows(con, f"FROM subout.{c} 'v', 'É') ORDER BY 1") for c in ("outliers(", "score('m',")
+    )
+    assert [row["outlier_score"] for row in scored] == [row["outlier_score"] for row in run]
+    assert "é" not in run[0] and "é" not in scored[0]
+
+
 def test_the_source_is_read_once_in_the_callers_transaction(con):
     con.execute(
         "CREATE SEQUENCE reads; CREATE VIEW v AS SELECT nextval('reads') AS id, a, b FROM t"
@@ -70,13 +106,28 @@ def test_a_filter_on_the_result_does_not_change_what_is_mined(con):
 
 @pytest.mark.parametrize(
     "key",
-    ["'k' || id", "md5(id::TEXT)::UUID", "DATE '2020-01-01' + id::INT", "id + (1::HUGEINT << 100)"],
+    [
+        "'k' || id",
+        "md5(id::TEXT)::UUID",
+        "DATE '2020-01-01' + id::INT",
+        "id + (1::HUGEINT << 100)",
+        "18446744073709551615::UBIGINT - id::UBIGINT",
+        "make_timestamp_ns(1700000000000000000 + id)",
+        "to_timestamp(id)",
+        "(id / 8)::DECIMAL(9, 3)",
+        "to_hours(id)",
+        "id::TEXT::BLOB",
+        "{'x': id // 10, 'y': id % 10}",
+    ],
 )
 def test_a_key_comes_back_under_its_own_name_and_type(con, key):
     con.execute(f'CREATE TABLE k AS SELECT {key} AS "My Key", a, b FROM t')
     con.execute("CREATE TABLE o AS FROM subout.outliers('k', 'MY KEY')")
     assert rows(con, "DESCRIBE o")[0] == rows(con, "DESCRIBE k")[0]
     assert column(con, 'SELECT count(*) FROM k JOIN o USING ("My Key")') == [90]
+    wanted = re.sub(r"\bid\b", "17::BIGINT", key)
+    explained = f"""subout.explain('k', 'my key', keys := [{wanted}]) WHERE "My Key" = {wanted}"""
+    assert column(con, f"SELECT count(*) FROM {explained}") == [2]
 
 
 def test_a_key_of_several_columns_or_none(con):

@@ -4,16 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import duckdb
 import pytest
+from support import ROOT
 
 import duckdb_subout
 
 pytest.importorskip("dbt.adapters.duckdb")
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture

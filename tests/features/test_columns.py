@@ -92,7 +92,12 @@ def test_a_column_in_features_is_used_or_the_call_fails(con):
     found = treatments(con, ", features := ['same', 'serial']")
     assert [found[name][0] for name in ("same", "serial")] == ["number", "number"]
     refused(con, "FROM subout.summary('t', 'id', features := ['other', 'bytes'])", "'bytes'")
-    refused(con, "FROM subout.summary('t', 'id', exclude := 'other')", "too few usable features", "same (constant)")
+    refused(
+        con,
+        "FROM subout.summary('t', 'id', exclude := 'other')",
+        "too few usable features",
+        "same (constant)",
+    )
 
 
 def test_blanks_make_no_outlier_and_infinity_does(con):
@@ -148,3 +153,34 @@ def test_a_union_column_is_left_out():
         print(len(con.execute("SELECT outlier_score FROM subout.score('m', 't')").fetchall()))
     """
     assert python(script).stdout.split()[-1] == "90"
+
+
+def test_one_feature_is_enough(con):
+    con.execute("CREATE TABLE m AS FROM subout.fit('base', 'id', features := 'n')")
+    for call in ("outliers('base', 'id', exclude := 'other')", "score('m', 'base', 'id')"):
+        top = one(con, f"FROM subout.{call} ORDER BY outlier_score DESC LIMIT 1")
+        assert (top["id"], top["is_outlier"], top["subspace"]) == (0, True, ["n"])
+    assert one(con, "FROM subout.summary(model := 'm')")["min_dims"] == 1
+    refused(con, "FROM subout.outliers('base', features := 'n', min_dims := 2)", "min_dims := 1")
+
+
+def test_a_column_named_no_is_a_number_and_an_invoice_no_is_not(con):
+    make(con, NO="n", invoice_no="n", InvoiceNo="n")
+    found = treatments(con)
+    assert [found[n][0] for n in ("NO", "invoice_no", "InvoiceNo")] == ["number", *["category"] * 2]
+
+
+@pytest.mark.parametrize("kind", ["BIGINT", "UBIGINT", "HUGEINT", "DECIMAL(30, 2)", "TEXT"])
+def test_whole_numbers_too_large_for_a_double_keep_their_differences(con, kind):
+    query = "SELECT outlier_score FROM subout.{} ORDER BY id"
+    make(con, x="n")
+    expected = column(con, query.format("outliers('t', 'id')"))
+    make(con, x=f"({2**62} + n)::{kind}")
+    con.execute("CREATE TABLE m AS FROM subout.fit('t', 'id')")
+    for call in ("outliers('t', 'id')", "score('m', 't', 'id')"):
+        assert column(con, query.format(call)) == pytest.approx(expected)
+    top = one(con, "FROM subout.outliers('t', 'id') WHERE outlier_rank = 1")
+    assert top["reason"].startswith(f"x {2**62 + 5000} ")
+    clusters = rows(con, "FROM subout.clusters('t', 'id')")
+    sizes = [column(con, f"SELECT count(*) FROM t WHERE {c['predicate']}")[0] for c in clusters]
+    assert sizes == [cluster["predicate_size"] for cluster in clusters] != []

@@ -6,6 +6,8 @@ import generate
 import pytest
 from support import column, load, one, python, refused, rows
 
+from duckdb_subout.errors import MODEL_AS_TEXT
+
 SHARED = "id, is_outlier, outlier_score, subspace"
 
 
@@ -178,3 +180,15 @@ def test_a_new_partition_is_not_explained_by_another(con):
     con.execute("UPDATE t SET kind = 'soap' WHERE id = 0")
     query = "SELECT count(expected) FROM subout.explain('t', 'id', model := 'm', keys := [{}])"
     assert [column(con, query.format(key)) for key in (0, 1)] == [[0], [3]]
+
+
+def test_a_model_saved_as_csv_is_refused_with_the_way_to_recover_it(con, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fit(con)
+    con.execute(
+        "COPY m TO 'model.csv'; CREATE VIEW v AS SELECT * REPLACE (numbers::TEXT AS numbers) FROM m"
+    )
+    for model in ("model.csv", "v"):
+        refused(con, f"FROM subout.score('{model}', 't', 'id')", "CSV", "Parquet")
+    con.execute(MODEL_AS_TEXT[MODEL_AS_TEXT.index("COPY") :])
+    assert scored(con, model="model.parquet") == scored(con)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from support import ROOT
 
 import duckdb_subout
 from duckdb_subout.cli import commands, main
@@ -18,7 +19,6 @@ from duckdb_subout.cli.flags import flag_name
 from duckdb_subout.cli.functions import FUNCTIONS
 from duckdb_subout.options import OPTIONS
 
-ROOT = Path(__file__).parent.parent
 SUBOUT = [sys.executable, "-m", "duckdb_subout"]
 ODD_ROW = 77
 ITEMS = f"""
@@ -210,6 +210,13 @@ def test_stray_text_among_numbers_is_missing_and_reported(subout):
     assert "stray" not in subout("outliers items.csv --null #DIV/0!")
 
 
+def test_an_ambiguous_value_names_its_flag(subout):
+    Path("days.csv").write_text("day,x\n01/02/2024,1\n03/02/2024,5\n")
+    assert "--date-order dmy or --date-order mdy" in subout("outliers days.csv", code=1)
+    assert "2024-02-03" in subout("outliers days.csv --id day --date-order dmy")
+    assert "03/02/2024" in subout("outliers days.csv --id day --text day")
+
+
 def test_a_failed_run_creates_no_database(subout):
     subout("outliers items.csv --id nothing --into new.duckdb", code=1)
     assert not Path("new.duckdb").exists()
@@ -297,7 +304,8 @@ def test_every_command_and_flag_is_documented(subout):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly():
     endless = (
-        "import sys, time; from duckdb_subout.clustering import guided; from duckdb_subout.runtime import tasks\n"
+        "import sys, time; from duckdb_subout.clustering import guided\n"
+        "from duckdb_subout.runtime import tasks\n"
         "def search(*_):\n"
         "    while True: tasks.checkpoint(); time.sleep(0.01)\n"
         "guided.search = search\n"
@@ -327,7 +335,8 @@ def test_sigterm_leaves_no_scratch_file():
     pytest.importorskip("plotly")
     before = set(Path().iterdir())
     script = (
-        "import os, signal, sys, time; from duckdb_subout.clustering import guided; from duckdb_subout.runtime import tasks\n"
+        "import os, signal, sys, time; from duckdb_subout.clustering import guided\n"
+        "from duckdb_subout.runtime import tasks\n"
         "def search(*_):\n"
         "    assert any(name.startswith('.subout') for name in os.listdir())\n"
         "    os.kill(os.getpid(), signal.SIGTERM)\n"
