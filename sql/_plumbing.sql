@@ -33,12 +33,15 @@ CREATE MACRO $subout._returns(name, names, everything) AS
 
 -- The rows of a table or file. Python writes the query, while this one is being bound.
 CREATE MACRO $subout._read(__subout_source, __subout_role, __subout_reading) AS TABLE
-FROM query(__subout_source_query(__subout_source::VARCHAR, struct_insert(
-    __subout_reading,
-    role := __subout_role, database := $database,
-    external_access := current_setting('enable_external_access'),
-    search_path := current_setting('file_search_path')
-)));
+FROM query(CASE
+    WHEN __subout_source IS NULL THEN 'SELECT 0 AS __subout_nothing'
+    ELSE __subout_source_query(__subout_source::VARCHAR, struct_insert(
+        __subout_reading,
+        role := __subout_role, database := $database,
+        external_access := current_setting('enable_external_access'),
+        search_path := current_setting('file_search_path')
+    ))
+END);
 COMMENT ON MACRO TABLE $subout._read IS $mark;
 
 -- Those, and a sentinel row that shows their columns even if there are no others.

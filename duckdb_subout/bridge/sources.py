@@ -23,7 +23,6 @@ from ..errors import MODEL_AS_TEXT, SuboutError
 from ..quoting import identifier, literal
 from ..reading import files
 from ..reading.settings import Reading
-from .schemas import NOTHING
 
 _FLAGS = ". Those are flags of the subout command; in SQL, pass a CTE that calls read_csv"
 _connections: dict[str, weakref.WeakSet[DuckDBPyConnection]] = {}  # a strong one would keep a lock
@@ -68,10 +67,8 @@ def _file_query(name: str, kind: str, caller: Mapping[str, Any]) -> str | None:
         return files.read(con, name, kind, Reading(**given)).query
 
 
-def query_for(name: str | None, caller: Mapping[str, Any]) -> str:
+def query_for(name: str, caller: Mapping[str, Any]) -> str:
     """A refusal is a query too, so that DuckDB reports it as its own error."""
-    if name is None:
-        return f"SELECT 0 AS {NOTHING}"
     kind = files.format_of(name)
     try:
         if kind == files.CSV and caller["role"] == "model":

@@ -19,6 +19,8 @@ _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 def typeless(text: str) -> str:
     """The same for a value of any SQL type or time zone: true and 1, 7 and 7.0."""
+    if text[:1].isalpha():
+        return _BOOLEANS.get(text, text)
     if _WHOLE.fullmatch(text) and (number := Decimal(text)) == int(number):
         return str(int(number))
     if match := _MOMENT.fullmatch(text):
@@ -29,7 +31,7 @@ def typeless(text: str) -> str:
             )
             fraction = f".{match[1] or ''}".rstrip("0").rstrip(".")
             return f"{moment}{fraction}".removesuffix(" 00:00:00")
-    return _BOOLEANS.get(text, text)
+    return text
 
 
 def folded(text: str) -> str:
@@ -55,7 +57,8 @@ def merged(keys: Sequence[Key], counts: Sequence[int]) -> dict[Key, list[int]]:
     for place, key in enumerate(keys):
         found.setdefault(in_form(folded, key), []).append(place)
     for places in found.values():
-        places.sort(key=lambda place: (-counts[place], keys[place]))
+        if len(places) > 1:
+            places.sort(key=lambda place: (-counts[place], keys[place]))
     return found
 
 

@@ -66,20 +66,21 @@ class Feature:
     def _known(self) -> Known:
         return Known((text,) for text in self._codes)
 
-    def _code(self, text: str) -> tuple[float, bool]:
-        """An unseen category gets the code after the last. Also, whether its spelling is new."""
-        if text in self._codes:
-            return self._codes[text], False
-        if text.strip().lower() in text_values.BLANKS:
-            return np.nan, False
-        (known,), is_new = self._known.find((text,))
-        return self._codes.get(known, len(self.categories)), is_new
-
     def read_categories(self, values: pa.Array, codes: np.ndarray, out: np.ndarray) -> Any:
-        """Takes what `distinct` gives. Returns flags for new spellings, or False for none."""
-        found, is_new = np.array([*map(self._code, texts(values)), (np.nan, False)]).T
+        """Takes what `distinct` gives. An unseen category gets the code after the last.
+
+        Returns flags for the rows with a new spelling, or False for none.
+        """
+        words, get = texts(values), self._codes.get
+        found = np.array([get(word, -1) for word in words] + [np.nan])
+        is_new = np.zeros(len(found), bool)
+        for k in np.flatnonzero(found < 0).tolist():
+            found[k] = np.nan
+            if words[k].strip().lower() not in text_values.BLANKS:
+                (known,), is_new[k] = self._known.find((words[k],))
+                found[k] = get(known, len(self.categories))
         found.take(codes, out=out)
-        return is_new.any() and is_new[codes] > 0
+        return is_new.any() and is_new[codes]
 
     def read(self, column: Column, out: np.ndarray, options: Mapping[str, Any] = {}) -> Any:
         """Write the column into `out`, whatever its type. Returns as `read_categories` does."""

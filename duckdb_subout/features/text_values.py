@@ -154,15 +154,13 @@ def _date_candidates(sample: pa.Array) -> list[Spelling]:
 
 def _plain_numbers(name: str, text: pa.Array) -> Guess | None:
     """A shortcut for the commonest case, which needs no parsing."""
-    if not _match(text, PATTERNS[NUMBER, PLAIN] + "|" + PATTERNS[NUMBER, WHOLE]).all():
-        return None
-    whole = _match(text, PATTERNS[NUMBER, WHOLE]).all()
-    spellings = [Spelling(NUMBER, WHOLE if whole else PLAIN)]
-    dotted = text.filter(pc.match_substring(text, "."))
-    telling = where(dotted, ~_match(dotted, r"[-+]?[1-9]\d{0,2}\.\d{3}"))
-    if len(telling):
-        return Guess(name, spellings, pc.min(telling).as_py(), POINT)
-    return None if len(dotted) else Guess(name, spellings)
+    glance = text[:64]
+    if all(_match(own, r"-?(0|[1-9]\d{0,17})").all() for own in (glance, text)):
+        return Guess(name, [Spelling(NUMBER, WHOLE)])
+    telling = where(glance, _match(glance, r".*\.(\d\d|\d{4,}|[1-9])"))
+    if len(telling) and all(_match(own, PATTERNS[NUMBER, PLAIN]).all() for own in (glance, text)):
+        return Guess(name, [Spelling(NUMBER, PLAIN)], telling[0].as_py(), POINT)
+    return None
 
 
 def _are_few(strays: np.ndarray, counts: np.ndarray) -> bool:
@@ -213,6 +211,8 @@ def guess(name: str, text: pa.Array, counts: np.ndarray, kind: str | None = None
 
     With a `kind`, they are taken for that, and there is always a guess.
     """
+    if kind in (None, NUMBER) and len(text) and (plain := _plain_numbers(name, text)):
+        return plain
     step = len(text) // _SAMPLE + 1
     if kind is None and not _match(text[::step], r"(?s).*\p{Nd}.*").any():
         return None

@@ -50,13 +50,8 @@ class Layout(NamedTuple):
         """The rows that are not empty or a comment, as text, with UNEVEN and TOTAL."""
         fields, used = self.fields, len(self.names)
         values = [f"nullif({field}, '')" for field in fields[:used]]
-        if reading.tidy:
-            spaced = (
-                f"replace(replace({f}, chr(160), ' '), chr(8239), ' ')" for f in fields[:used]
-            )
-            values = [f"nullif(nfc_normalize(trim({value})), '')" for value in spaced]
         if markers := ", ".join(map(literal, reading.null or ())):
-            values = [f"CASE WHEN {value} NOT IN ({markers}) THEN {value} END" for value in values]
+            values = [f"CASE WHEN trim({v}) NOT IN ({markers}) THEN {v} END" for v in values]
         named = (f"{v} AS {identifier(name)}" for v, name in zip(values, self.names, strict=True))
         first, short = fields[0], f"{fields[used - 1]} IS NULL"
         return f"""
@@ -83,7 +78,8 @@ def _dialect(con: DuckDBPyConnection, path: str, delimiter: str | None) -> Layou
     given = ", delim = " + literal(delimiter.replace("\\t", "\t")) if delimiter else ""
     sniff = (
         f"SELECT Delimiter, Escape, len(Columns) FROM sniff_csv({literal(path)}, header = false,"
-        f" all_varchar = true, comment = '', null_padding = true, sample_size = {_HEAD_ROWS}{given},"
+        f" all_varchar = true, comment = '', null_padding = true,"
+        f" sample_size = {_HEAD_ROWS}{given},"
     )
     width = 0
     with suppress(InvalidInputException):

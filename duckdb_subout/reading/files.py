@@ -14,6 +14,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
+from ..features.columns import is_text
 from ..quoting import identifier, literal
 from ..runtime import reuse
 from . import conversions, delimited
@@ -65,6 +66,10 @@ def _typed(
     tally = f"SELECT {', '.join([*checks, *levels])} FROM ({rows})"
     results = con.execute(tally).fetchall()[0] if checks or levels else ()
     values = conversions.chosen(found, results[len(checks) :])
+    for name in head.column_names if reading.tidy and delimiter else ():
+        if name not in values and is_text(head[name].type):
+            spaced = f"replace(replace({identifier(name)}, chr(160), ' '), chr(8239), ' ')"
+            values[name] = f"nullif(nfc_normalize(trim({spaced})), '')"
     fields = (f"{values.get(n, identifier(n))} AS {identifier(n)}" for n in head.column_names)
     return f"SELECT {', '.join(fields)} FROM ({rows})", results[: len(checks)]
 
