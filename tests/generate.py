@@ -2,6 +2,29 @@
 
 import numpy as np
 
+# SQL for columns of each kind.
+# `n` is a whole number in one of three groups, around 100, 200 and 300; in row 0 it is 5,000.
+NUMBERS = {
+    "small": "n::SMALLINT",
+    "huge": "n::HUGEINT",
+    "single": "(n / 7)::FLOAT",
+    "money": "(n / 7)::DECIMAL(12, 2)",
+    "day": "DATE '2020-01-01' + n",
+    "moment": "TIMESTAMP '2020-01-01' + to_seconds(n)",
+    "zoned": "TIMESTAMPTZ '2020-01-01 00:00:00+00' + to_seconds(n)",
+    "clock": "TIME '01:00:00' + to_seconds(n)",
+    "wait": "to_minutes(n)",
+    "spelt": "CASE id WHEN 5 THEN 'NA' WHEN 6 THEN '?' ELSE (n / 4)::TEXT END",
+    "grouped": "format('{:,}', n * 1000) || '.25'",
+}
+CATEGORIES = {
+    "flag": "id % 2 = 0",
+    "level": "(['low', 'high'][1 + id % 2])::ENUM('low', 'high')",
+    "word": "['x', 'y', 'z'][1 + id % 3]",
+    "district_id": "id % 7",
+    "padded": "'00' || id % 4",
+}
+
 
 def columns(values, names="abcdefghijkl"):
     """A matrix as columns a, b, c and so on, with the row's position as `id`."""

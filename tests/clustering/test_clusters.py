@@ -3,8 +3,8 @@
 import generate
 import numpy as np
 import pytest
+from generate import CATEGORIES, NUMBERS
 from support import column, load, one, rows
-from test_columns import CATEGORIES, NUMBERS
 
 AWKWARD = {
     'it\'s "x"': "['o''clock', 'a\\b', '\"; --'][1 + id % 3]",
