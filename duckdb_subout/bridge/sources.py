@@ -54,7 +54,7 @@ def _is_schema(con: DuckDBPyConnection, name: str) -> bool:
 def _file_query(name: str, kind: str, caller: Mapping[str, Any]) -> str | None:
     """None for a table that only looks like a file, as `exports.csv` in the schema `exports`."""
     with _cursor(caller) as con:
-        if not os.path.exists(name) and _is_schema(con, name.rsplit(".", 2)[-2]):
+        if not os.path.exists(name) and _is_schema(con, name.rsplit(".", 2)[-2].strip('"')):
             return None
         if kind != files.PARQUET:
             for setting, value in (

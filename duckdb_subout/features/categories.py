@@ -11,10 +11,15 @@ from decimal import Decimal
 
 Key = tuple[str | None, ...]  # the values of one or more columns
 _WHOLE = re.compile(r"-?\d+\.0+|-?\d(\.\d+)?e\+\d\d")
-_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[-+][\d:]+)?")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][\d:]+)?")
+_CLOCK = re.compile(r"(\d\d:\d\d)(:\d\d)?(\.\d+)?")
 _BOOLEANS = {"true": "1", "false": "0"}
-_TRUTHS = {"yes": "1", "no": "0", "t": "1", "f": "0"}  # which readers of CSV may make BOOLEAN
+_TRUTHS = {"yes": "1", "no": "0", "t": "1", "f": "0"}
 _PUNCTUATION = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
+
+
+def _trimmed(fraction: str) -> str:
+    return fraction.rstrip("0").rstrip(".")
 
 
 def typeless(text: str) -> str:
@@ -23,14 +28,15 @@ def typeless(text: str) -> str:
         return _BOOLEANS.get(text, text)
     if _WHOLE.fullmatch(text) and (number := Decimal(text)) == int(number):
         return str(int(number))
+    if match := _CLOCK.fullmatch(text):
+        return match[1] + (match[2] or ":00") + _trimmed(match[3] or "")
     if match := _MOMENT.fullmatch(text):
         with suppress(ValueError, OverflowError):
             moment = dt.datetime.fromisoformat(text)
             moment = moment.replace(tzinfo=None, microsecond=0) - (
                 moment.utcoffset() or dt.timedelta()
             )
-            fraction = f".{match[1] or ''}".rstrip("0").rstrip(".")
-            return f"{moment}{fraction}".removesuffix(" 00:00:00")
+            return f"{moment}{_trimmed(match[1] or '')}".removesuffix(" 00:00:00")
     return text
 
 
@@ -43,8 +49,10 @@ def folded(text: str) -> str:
     return _BOOLEANS.get(text, text)
 
 
-def _truth(text: str) -> str:
-    return _TRUTHS.get(key := folded(text), key)
+def _retyped(text: str) -> str:
+    """What a reader of CSV may have made of it, in a file that had no other text in the column."""
+    key = folded(text)
+    return _trimmed(key) if re.fullmatch(r"-?\d+\.\d+", key) else _TRUTHS.get(key, key)
 
 
 def in_form(form: Callable[[str], str], key: Key) -> Key:
@@ -65,10 +73,9 @@ def merged(keys: Sequence[Key], counts: Sequence[int]) -> dict[Key, list[int]]:
 class Known:
     """The spellings that a model has seen, and which of them a new one stands for."""
 
-    _FORMS = (typeless, folded, _truth)
-
-    def __init__(self, keys: Iterable[Key]) -> None:
+    def __init__(self, keys: Iterable[Key], are_categories: bool = True) -> None:
         self._keys = dict.fromkeys(keys)
+        self._forms = [typeless, folded, _retyped] if are_categories else [typeless]
         self._by_form: dict[Callable, dict[Key, Key]] = {}
 
     def _match(self, form: Callable[[str], str], key: Key) -> Key | None:
@@ -80,7 +87,7 @@ class Known:
         """The known key, or else `key`; and whether it is new in more than its type."""
         if key in self._keys:
             return key, False
-        for form in self._FORMS:
+        for form in self._forms:
             if (found := self._match(form, key)) is not None:
                 return found, form is folded
         return key, True

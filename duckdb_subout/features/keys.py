@@ -40,11 +40,13 @@ class Groups(NamedTuple):
 def _comparable(column: Column) -> Column:
     """Arrow cannot sort or hash every type, but each has a text."""
     kind = column.type
-    if (
-        pa.types.is_nested(kind)
-        or pa.types.is_interval(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-    ):
+    if pa.types.is_interval(kind):  # as SQL reads it
+        parts = (
+            own and f"{own[0]} months {own[1]} days {own[2] // 1000} us"
+            for own in column.to_pylist()
+        )
+        return pa.array(parts, pa.large_string())
+    if pa.types.is_nested(kind) or isinstance(kind, pa.BaseExtensionType):
         return pa.array(texts(whole(column)), pa.large_string())
     return plain(column)
 
@@ -63,17 +65,11 @@ def _codes(columns: Sequence[Column], ordered: bool = True) -> tuple[np.ndarray,
     return combined, parts
 
 
-def _words(values: pa.Array, typeless: bool) -> list:
-    if typeless and not pa.types.is_integer(values.type):
-        return [categories.typeless(text) for text in texts(values)]
-    return texts(values)
-
-
-def group(columns: Sequence[Column], typeless: bool = False) -> Groups:
+def group(columns: Sequence[Column]) -> Groups:
     codes, parts = _codes(columns)
     examples = np.empty(codes.max(initial=-1) + 1, np.int64)
     examples[codes] = np.arange(len(codes))
-    words = [np.array([*_words(v, typeless), None], object)[own[examples]] for v, own in parts]
+    words = [np.array([*texts(v), None], object)[own[examples]] for v, own in parts]
     return Groups(codes, list(zip(*words, strict=True)), examples)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..clustering.model import NO_CLUSTER
 from ..explanation.verdicts import Verdicts
 from ..features import keys
+from ..features.categories import Known
 from ..features.columns import Column
 from .partitions import NO_PEERS, Group, GroupKey, arrange
 
@@ -18,26 +19,32 @@ class Links(NamedTuple):
     """The objects of the meta universe, and the peer groups that hold each."""
 
     objects: dict[keys.Key, int]
+    known: Known
     starts: np.ndarray  # object k is in groups[starts[k] : starts[k + 1]]; the last is "unknown"
     groups: np.ndarray
 
     @staticmethod
     def of(key: list[Column], members: list[np.ndarray]) -> Links:
         """From the meta table's key, and the rows of each of its clusters."""
-        found = keys.group(key, typeless=True)
+        found = keys.group(key)
         objects = found.codes[np.concatenate([*members, np.empty(0, int)])]
         group = np.repeat(np.arange(len(members)), [len(rows) for rows in members])
         lone = np.flatnonzero(np.bincount(objects, minlength=len(found.keys) + 1) == 0)
         objects, group = np.append(objects, lone), np.append(group, np.full(len(lone), NO_PEERS))
         starts = np.append(0, np.bincount(objects).cumsum())
         places = {key: k for k, key in enumerate(found.keys)}
-        return Links(places, starts, group[np.argsort(objects, kind="stable")])
+        return Links(
+            places,
+            Known(places, are_categories=False),
+            starts,
+            group[np.argsort(objects, kind="stable")],
+        )
 
     def pairs(self, data_key: list[Column]) -> tuple[np.ndarray, np.ndarray]:
         """Each data row once for each of its peer groups, or once with NO_PEERS."""
-        found = keys.group(data_key, typeless=True)
-        objects = np.array([self.objects.get(key, len(self.objects)) for key in found.keys])
-        objects = objects[found.codes]
+        found = keys.group(data_key)
+        known = (key if key in self.objects else self.known.find(key)[0] for key in found.keys)
+        objects = np.array([self.objects.get(key, len(self.objects)) for key in known])[found.codes]
         counts = self.starts[objects + 1] - self.starts[objects]
         rows = np.repeat(np.arange(len(objects)), counts)
         places = np.arange(len(rows)) + (self.starts[objects + 1] - counts.cumsum())[rows]

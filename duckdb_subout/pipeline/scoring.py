@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from .. import options as declared
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
-from ..features import keys, scaling
-from ..features.columns import Column, texts, whole
+from ..features import keys, scaling, text_values
+from ..features.columns import ABSOLUTE, Column, distinct, is_text, tally, texts, whole
 from .evidence import Evidence
 from .model import Model
 from .partitions import NO_PEERS, arrange, partitions_of
 from .peer_groups import Links, combine
 
 Columns = Mapping[str, Column]
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _MISSING = "the model needs a column that is missing"
 
 
@@ -30,9 +33,13 @@ def _needed(columns: Columns, names: list[str], role: str) -> list[Column]:
     return [found[declared.folded(name)] for name in names]
 
 
-def _partitions(model: Model, columns: Columns, n: int) -> keys.Groups:
-    by = _needed(columns, model.options["partition_by"], _MISSING)
-    return partitions_of(by, n).renamed(lambda key: model.partitions.find(key)[0])
+def _as_dates(name: str, column: Column, order: str | None) -> Column:
+    values, codes = distinct(column)
+    guess = text_values.guess(name, values, tally(values, codes))
+    if guess is None or guess.kind not in ABSOLUTE or guess.spellings[0].pattern:
+        return column
+    dates = text_values.parse(values, guess.choose(order))
+    return dates.take(pa.array(codes, mask=codes == len(values)))
 
 
 class Scorer:
@@ -68,6 +75,17 @@ class Scorer:
             unseen[j] = feature.read(column, values[j], self.options)
         return sources, values, unseen
 
+    def _partitions(self, model: Model, columns: Columns, n: int) -> keys.Groups:
+        names = model.options["partition_by"]
+        by = _needed(columns, names, _MISSING)
+        # A file's dates stay text where its own rows leave the order of day and month open.
+        for k, fitted in enumerate(model.keys[0][0]):
+            if is_text(by[k].type) and _DAY.match(fitted or ""):
+                by[k] = _as_dates(
+                    names[k], by[k], self.options["date_order"] or model.options["date_order"]
+                )
+        return partitions_of(by, n).renamed(lambda key: model.partitions.find(key)[0])
+
     def _place_objects(self, model: Model, meta: Columns, id: list[str]) -> Links:
         """Put each object into every stored peer group that reaches its meta row."""
         key = _needed(meta, id, "meta_id")
@@ -75,7 +93,7 @@ class Scorer:
         keys.require_unique(named, id, "meta_id", "It needs one row per object")
         values = self._read(model, meta)[1]
         members = [np.empty(0, int)] * (model.first_cluster[-1] - 1)
-        for name, rows in arrange(_partitions(model, meta, values.shape[1])).items():
+        for name, rows in arrange(self._partitions(model, meta, values.shape[1])).items():
             if (group := model.group_of.get(name)) is not None:
                 clusters = model.groups[group].clusters
                 points = scaling.apply(values.take(rows, axis=1), clusters.scales)
@@ -90,7 +108,7 @@ class Scorer:
             pairs = self.links.pairs(_needed(columns, self.data_key, "data_key"))
         found: dict[int | None, np.ndarray] = {}
         placed, waiting = np.zeros(n, bool), []
-        for (partition, peer), rows in arrange(_partitions(model, columns, n), pairs).items():
+        for (partition, peer), rows in arrange(self._partitions(model, columns, n), pairs).items():
             if (group := model.group_of.get((partition, peer))) is not None and peer != NO_PEERS:
                 found[group], placed[rows] = rows, True
             else:  # a peer group that had no rows when fitting is as good as none

@@ -60,7 +60,7 @@ def test_a_file_is_read_whatever_else_has_a_part_of_its_name(con, tmp_path, monk
 
 def test_a_table_may_be_named_like_a_file(con):
     con.execute("CREATE SCHEMA exports; CREATE TABLE exports.csv AS FROM t")
-    assert ranked(con, "exports.csv") == ranked(con, "t")
+    assert ranked(con, "exports.csv") == ranked(con, '"exports".csv') == ranked(con, "t")
 
 
 def test_a_variant_column_is_read_as_its_text(con):

@@ -2,7 +2,7 @@
 
 import generate
 import pytest
-from support import column, load, one, rows
+from support import column, load, one, refused, rows
 
 RESPELT = "[kind, kind, upper(kind), ' ' || kind || ' ', kind || '.'][1 + id % 5]"
 
@@ -45,6 +45,8 @@ def test_a_new_spelling_scores_as_its_category_and_is_listed(con):
         ("id % 3", "c::DECIMAL(9, 2)"),
         ("id % 3", "c || '.0'"),
         ("DATE '2026-03-01' + id::INT % 3", "c::TIMESTAMP_NS"),
+        ("TIME '10:00' + to_hours(id % 3)", "c || '.000000'"),
+        ("['1.10', '2.50', '3.25'][1 + id % 3]", "c::DOUBLE"),
         ("to_timestamp(86400 * (id % 3))", "c"),
     ],
 )
@@ -85,3 +87,30 @@ def test_links_ignore_the_type_of_a_key_but_not_its_letter_case(con):
             SELECT count(peer_group) > 350 AS n
             FROM subout.universe_outliers('m', 'person', 'd', 'payment')""",
         ) == {"n": linked}
+
+
+def test_keys_that_would_be_one_number_are_two_objects(con):
+    for name, table in zip(("people", "payments"), generate.bank(90), strict=True):
+        load(con, name, table)
+    respelt = "SELECT * REPLACE (person // 2 || if(person % 2, '.0', '') AS person) FROM"
+    con.execute(f"CREATE VIEW m AS {respelt} people; CREATE VIEW d AS {respelt} payments")
+    query = "SELECT peer_group FROM subout.universe_outliers('{}', 'person', '{}', 'payment') ORDER BY payment"
+    assert column(con, query.format("m", "d")) == column(con, query.format("people", "payments"))
+
+
+def test_a_partition_is_found_or_the_order_of_its_date_is_asked_for(con):
+    con.execute("""
+        CREATE VIEW a AS SELECT *, DATE '2024-02-01' + 14 * (id % 2)::INT AS c FROM t;
+        CREATE TABLE m AS FROM subout.fit('a', 'id', partition_by := 'c');
+        CREATE VIEW b AS SELECT * REPLACE (strftime(c, '%d/%m/%Y') AS c) FROM a WHERE id % 2 = 0
+    """)
+    query = "SELECT count(outlier_score) FROM subout.score('m', 'b', 'id'{})"
+    refused(con, query.format(""), "'c'", "date_order")
+    assert column(con, query.format(", date_order := 'dmy'")) == [150]
+
+
+def test_the_predicate_of_an_interval_partition_selects_its_rows(con):
+    con.execute("CREATE VIEW a AS SELECT *, to_hours(36 * (id % 2)) AS c FROM t")
+    found = one(con, "FROM subout.clusters('a', 'id', partition_by := 'c') WHERE cluster_id = 1")
+    selected = column(con, f"SELECT count(*) FROM a WHERE {found['predicate']}")
+    assert selected == [found["predicate_size"]]
