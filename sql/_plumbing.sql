@@ -91,7 +91,9 @@ WITH __subout_job AS MATERIALIZED (
             lambda __subout_c: $subout._returns(__subout_c, __subout_names, __subout_everything)
         )) AS __subout_key,
         $subout._send((FROM __subout_job), 'source', struct_pack(*COLUMNS(*))) AS __subout_position
-    FROM $subout._rows(__subout_source, 'source', __subout_reading)
+    FROM $subout._rows(
+        __subout_source, if(__subout_model IS NULL, 'source', 'score'), __subout_reading
+    )
 )
 SELECT __subout_key, __subout_position, __subout_done
 FROM __subout_sent, (
@@ -103,7 +105,7 @@ FROM __subout_sent, (
             SELECT unnest([__subout_advance((FROM __subout_job), __subout_step,
                 (SELECT count(__subout_position) FROM __subout_sent) + (
                     SELECT count($subout._send((FROM __subout_job), 'meta', struct_pack(*COLUMNS(*))))
-                    FROM $subout._rows(__subout_meta, 'meta', __subout_reading)
+                    FROM $subout._rows(__subout_meta, if(__subout_model IS NULL, 'meta', 'score'), __subout_reading)
                     WHERE __subout_meta IS NOT NULL
                 ) + (
                     SELECT count($subout._send((FROM __subout_job), 'model', struct_pack(*COLUMNS(*))))

@@ -29,7 +29,7 @@ FROM (
             AS __subout_result
     FROM (
         SELECT *, NULL::BOOLEAN AS __subout_end
-        FROM $subout._read(source, 'source', struct_pack($reading_fields))
+        FROM $subout._read(source, 'score', struct_pack($reading_fields))
     )
 );
 

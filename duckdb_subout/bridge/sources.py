@@ -64,7 +64,7 @@ def _file_query(name: str, kind: str, caller: Mapping[str, Any]) -> str | None:
                 if con.execute("SELECT current_setting(?)", [setting]).fetchall() != [(value,)]:
                     con.execute(f"SET {setting} = {literal(value)}")
         given = {o.name: options.checked(o, caller[o.name]) for o in options.READING}
-        return files.read(con, name, kind, Reading(**given)).query
+        return files.read(con, name, kind, Reading(**given, role=caller["role"])).query
 
 
 def query_for(name: str, caller: Mapping[str, Any]) -> str:

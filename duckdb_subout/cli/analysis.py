@@ -94,6 +94,7 @@ def _write(con: DuckDBPyConnection, name: str, values: Values) -> None:
 
 def run(values: Values, name: str) -> None:
     output, into = values["output"], values["into"]
+    values = {**values, "role": "score" if values.get("model") else name}
     if name == "fit" and not (output or "").lower().endswith(".parquet") and (output or not into):
         raise SuboutError("a model is kept with --output MODEL.parquet or --into FILE.duckdb")
     if output:

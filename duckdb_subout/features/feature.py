@@ -48,6 +48,7 @@ class Feature:
     element: int = 0  # in a vector, from 1
     spelling: Spelling | None = None  # of the text that it was read from; a model does not keep it
     notation: str | None = None  # the decimal mark or date order that later text must have
+    unit: str = ""  # and the sign or unit that it may have
     origin: int = 0  # subtracted from each number
     categories: list[list[str]] = field(default_factory=list)  # by code: spellings, commonest first
     blanks: list[str] = field(default_factory=list)  # text that stood for a missing value
@@ -108,7 +109,7 @@ class Feature:
         self, values: pa.Array, codes: np.ndarray, out: np.ndarray, options: Mapping[str, Any]
     ) -> None:
         counts, numbers = tally(values, codes), np.full(len(values) + 1, np.nan)
-        guess = text_values.guess(self.column, values, counts, self.kind)
+        guess = text_values.guess(self.column, values, counts, self.kind, self.unit)
         assert guess is not None
         spelling = guess.choose(options.get(guess.option) or self.notation)
         self.read(text_values.parse(values, spelling), numbers[:-1])
@@ -118,7 +119,7 @@ class Feature:
             if counts.sum() >= _TELLING_ROWS and not {*self.blanks} & {*words.to_pylist()}:
                 raise SuboutError(
                     f"column {self.column!r} has only text such as {words[0].as_py()!r}, but the"
-                    f" model was fitted to a {self.kind}"
+                    f" model was fitted to a {self.kind}" + f" in {self.unit}" * bool(self.unit)
                 )
 
     def _read_element(self, lists: pa.Array, out: np.ndarray) -> None:

@@ -132,7 +132,11 @@ def as_spelt(
     if count:
         example = pc.min(where(text.values, strays)).as_py()
         why += f"; {count:,} stray cell{'s' * (count > 1)}, such as {example!r}, taken as missing"
-    return replace(feature, spelling=spelling, notation=notation, blanks=blanks), why, count
+    return (
+        replace(feature, spelling=spelling, notation=notation, unit=spelling.unit, blanks=blanks),
+        why,
+        count,
+    )
 
 
 def as_typed(

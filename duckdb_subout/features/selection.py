@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -128,7 +129,9 @@ def choose(
             (feature := Feature(slot, name, NUMBER, element)).read(columns[name], out)
             return feature, "an element of a vector", 0
         if (text := scanned.pop(slot, None)) is None:
-            return *as_typed(name, columns[name], is_forced, slot in nominal, out), 0
+            feature, why = as_typed(name, columns[name], is_forced, slot in nominal, out)
+            option = "decimal_mark" if feature.kind == NUMBER else "date_order"
+            return replace(feature, notation=options[option]), why, 0
         if (guess := text.guess) is None:
             feature = as_category(name, text.values, text.codes, is_forced or slot in nominal, out)
             return feature, "named in categorical" if slot in nominal else "repeated text", 0

@@ -5,6 +5,7 @@ So one definition parses a text column, types the columns of a file, and stands 
 
 from __future__ import annotations
 
+import unicodedata
 from itertools import product
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ WHOLE, PLAIN, ISO = "whole", "plain", "iso"
 POINT, COMMA = "point", "comma"
 ORDERS = {"dmy": "%d %m {}", "mdy": "%m %d {}", "ymd": "{} %m %d"}
 
+CURRENCIES = ("USD", "EUR", "GBP", "CHF", "JPY", "CNY", "INR", "CAD", "AUD")
 _EXPONENT = r"([eE][-+]?\d+)?"
 CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?"
 _DAY = r"\d{4}-\d\d-\d\d"
@@ -47,6 +49,10 @@ _TYPES = {
 }
 
 
+def is_currency(unit: str) -> bool:
+    return unit in CURRENCIES or unicodedata.category(unit[-1]) == "Sc"
+
+
 def matches(text: str, pattern: str) -> str:
     return f"regexp_full_match({text}, {literal(f'[ ]*(?:{pattern})[ ]*')})"
 
@@ -59,6 +65,8 @@ def _replaced(text: str, *pairs: tuple[str, str]) -> str:
 
 def _number(text: str, mark: str, unit: str) -> str:
     decimals, thousands = (".", ",") if mark == POINT else (",", ".")
+    if unit and not is_currency(unit):  # a bare 0.5 is not 0.5%, but a bare 5 is $5
+        text = f"if(contains({text}, {literal(unit)}) OR {text} = '0', {text}, NULL)"
     typed = f"translate({text}, {literal(_TYPESET)}, {literal(_TYPED)})"
     text = _replaced(f"if(strlen({text}) = length({text}), {text}, {typed})", (unit, ""))
     text = (
@@ -76,7 +84,7 @@ def _moment(text: str, order: str, kind: str) -> str:
     days = [day.format(year) for day in (*_NAMED, ORDERS[order]) for year in ("%y", "%Y")]
     days = [day for day in days if day[:2] != "%Y"] + ["Y%Y %m %d", "Y%Y %b %d"]
     formats = [day + clock for day, clock in product(days, _CLOCKS if kind == TIMESTAMP else [""])]
-    text = rf"regexp_replace(trim({text}), '^(\d{{4}})', 'Y\1')"
+    text = rf"regexp_replace(replace(trim({text}), 'Sept ', 'Sep '), '^(\d{{4}})', 'Y\1')"
     text = rf"regexp_replace({text}, '(?i)(\d)([ap]m)$', '\1 \2')"
     return rf"try_strptime(regexp_replace({text}, '[-/., \xa0]+', ' ', 'g'), {literal(formats)})"
 

@@ -18,17 +18,30 @@ import pyarrow.compute as pc
 from ..errors import SuboutError
 from ..runtime import tasks
 from .columns import DATE, NUMBER, TIMESTAMP, where
-from .spellings import CLOCK, COMMA, ISO, ORDERS, PATTERNS, PLAIN, POINT, WHOLE, Spelling
+from .spellings import (
+    CLOCK,
+    COMMA,
+    CURRENCIES,
+    ISO,
+    ORDERS,
+    PATTERNS,
+    PLAIN,
+    POINT,
+    WHOLE,
+    Spelling,
+    is_currency,
+)
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "?", "-", "--", ".")
-# Other text among numbers or dates is stray while it is under either share, or a single cell.
+# Other text among numbers or dates is stray while it is under either share. The first is for text
+# that does not repeat, since 5+ among 0 to 4 is a category.
 _STRAY_ROWS, _STRAY_VALUES = 0.01, 0.05
 _ERROR = r"#[A-Z/0]+[!?]|#{3,}"  # a spreadsheet's, which is stray however common
 _CODE = r"0\d+|\d{20,}|9\d{18}"  # zeros or digits that a number would lose
 _SAMPLE = 4096  # distinct values that show whether a column is worth parsing
 _TASK_VALUES = 50_000
 
-_SIGN = r"[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_SIGN = "|".join([r"[A-Z]{0,2}\p{Sc}", *CURRENCIES])
 _NUMBER_LIKE = (
     rf"[-+\x{{2212}}(]*(?P<before>{_SIGN})?[-+\x{{2212}}(\pZ]*[\p{{Nd}}.,'\x{{2019}}\x{{ff0e}}\pZ]*"
     r"\p{Nd}\.?(?:[eE][-+]?\d+)?(?:\pZ?(?P<sign>\p{Sc}|%)|\pZ(?P<unit>[^\d\s)]{1,5}))?[-)]?"
@@ -136,13 +149,12 @@ def _looks_like(sample: pa.Array, counts: np.ndarray, pattern: str) -> bool:
     return bool(2 * flags.sum() > len(flags) or 2 * counts[flags].sum() > counts.sum())
 
 
-def _number_candidates(sample: pa.Array) -> list[Spelling]:
+def _unit(sample: pa.Array) -> str:
+    """The commonest currency sign, or a unit that most values have."""
     parts = pc.extract_regex(sample, f"^{_NUMBER_LIKE}$").drop_null().flatten()
     units = Counter(unit for part in parts for unit in part.to_pylist() if unit)
     unit = min(units, key=lambda own: (-units[own], own), default="")
-    return [Spelling(NUMBER, WHOLE), Spelling(NUMBER, PLAIN)] + [
-        Spelling(NUMBER, mark, unit) for mark in (POINT, COMMA)
-    ]
+    return unit if unit and (is_currency(unit) or 2 * units[unit] > len(sample)) else ""
 
 
 def _date_candidates(sample: pa.Array) -> list[Spelling]:
@@ -167,7 +179,8 @@ def _are_few(strays: np.ndarray, counts: np.ndarray) -> bool:
     if np.count_nonzero(~strays) < 2:
         return not strays.any()
     rows = counts[strays].sum()
-    return bool(rows <= max(1, _STRAY_ROWS * counts.sum()) or strays.mean() <= _STRAY_VALUES)
+    are_slips = rows == strays.sum() <= max(1, _STRAY_ROWS * counts.sum())
+    return bool(are_slips or strays.mean() <= _STRAY_VALUES)
 
 
 def _best(
@@ -206,10 +219,12 @@ def _best(
     return Guess(name, spellings, telling if shown else "", shown)
 
 
-def guess(name: str, text: pa.Array, counts: np.ndarray, kind: str | None = None) -> Guess | None:
+def guess(
+    name: str, text: pa.Array, counts: np.ndarray, kind: str | None = None, unit: str = ""
+) -> Guess | None:
     """How distinct values with these counts are spelt, or None if they are other text.
 
-    With a `kind`, they are taken for that, and there is always a guess.
+    With a model's `kind` and `unit`, they are taken for that, and there is always a guess.
     """
     if kind in (None, NUMBER) and len(text) and (plain := _plain_numbers(name, text)):
         return plain
@@ -227,4 +242,7 @@ def guess(name: str, text: pa.Array, counts: np.ndarray, kind: str | None = None
     if kind is None and _match(text, _CODE).any():
         return None
     plain = _plain_numbers(name, text)
-    return plain or _best(name, text, counts, _number_candidates(sample), kind is not None)
+    unit = unit or _unit(sample)
+    marked = [Spelling(NUMBER, mark, unit) for mark in (POINT, COMMA)]
+    candidates = [Spelling(NUMBER, WHOLE), Spelling(NUMBER, PLAIN), *marked]
+    return plain or _best(name, text, counts, candidates, kind is not None)

@@ -16,12 +16,13 @@ import pyarrow.compute as pc
 from ..errors import SuboutError
 from ..features import text_values
 from ..features.columns import DATE, NUMBER, TIMESTAMP, distinct, is_text, tally
-from ..features.spellings import COMMA, ISO, PLAIN, WHOLE, Spelling, matches
+from ..features.spellings import COMMA, ISO, PLAIN, POINT, WHOLE, Spelling, matches
 from ..options import folded
 from ..quoting import identifier, literal
 from .settings import Reading
 
 HEAD_ROWS = 2048
+_READ_BY_DUCKDB = {WHOLE: r"[^+]+", PLAIN: r" *[^+ ]\S*"}
 _TRUTH = "(?i:true|false)"
 
 
@@ -50,6 +51,14 @@ def _widenings(spelling: Spelling, mark: str | None) -> list[Spelling]:
     return [spelling, Spelling(TIMESTAMP, ISO)] if spelling == (DATE, ISO, "") else [spelling]
 
 
+def _duckdb_reads(spelling: Spelling, column: pa.ChunkedArray) -> bool:
+    """Whether DuckDB's reader would give the column this type by itself."""
+    if spelling.style in (ISO, POINT, COMMA):
+        return spelling.style == ISO
+    pattern = _READ_BY_DUCKDB.get(spelling.style, r" *[-\d/.]+( \d+:\d\d:\d\d( [AP]M)?)?")
+    return pc.all(pc.match_substring_regex(column, f"^(?:{pattern}| *)$")).as_py() is not False
+
+
 def candidates(
     head: pa.Table, reading: Reading, delimiter: str | None
 ) -> dict[str, list[Conversion]]:
@@ -64,15 +73,15 @@ def candidates(
     for name in head.column_names:
         text, guess, column = identifier(name), guesses.get(name), head[name]
         spellings = _widenings(Spelling(NUMBER, WHOLE), mark) * (column.null_count == len(column))
-        if guess and guess.kind == NUMBER and guess.is_open and delimiter == ";" and not mark:
+        unsettled = guess and guess.kind == NUMBER and guess.is_open and not mark
+        if guess and unsettled and delimiter == ";":
             raise guess.doubt()  # where semicolons separate, even 1.234 may be a thousand
-        if guess:
+        if guess and not (unsettled and reading.role == "score"):
             with suppress(SuboutError):
                 chosen = guess.choose(getattr(reading, guess.option), usual.get(guess.option))
                 spellings = _widenings(chosen, mark)
-        if not reading.tidy:
-            in_words = pc.any(pc.match_substring_regex(column, "[A-Za-z]{3}")).as_py()
-            spellings = [s for s in spellings if s.pattern or not (s.kind == NUMBER or in_words)]
+        if not reading.tidy or reading.role == "fit":
+            spellings = [s for s in spellings if _duckdb_reads(s, column)]
         found[name] = [
             Conversion(s.fits(text), s.value(text), s.kind == NUMBER and not s.pattern)
             for s in spellings

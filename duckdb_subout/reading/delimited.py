@@ -1,29 +1,22 @@
-"""Finding the table in a CSV file.
-
-DuckDB finds the dialect and splits the fields. Its choice of header is not used: it takes a title
-that a spreadsheet padded with separators for one, and skips rows in silence.
-"""
+"""The layout of a CSV file, and the query for its rows. DuckDB finds the dialect."""
 
 from __future__ import annotations
 
-import re
+from collections import Counter
 from contextlib import suppress
 from itertools import count
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection, InvalidInputException
 
-from ..errors import SuboutError
-from ..features.text_values import BLANKS
 from ..quoting import identifier, literal
+from . import header
+from .header import COMMENT, Row
 from .settings import Reading
 
 UNEVEN, TOTAL = "__subout_uneven", "__subout_total"  # columns that say what is wrong with a row
 _HEAD_ROWS = 200
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_TOTAL = r"(?i) *(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt):? *"
-
-Row = list[str]
+_TOTAL = r"(?i) *(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt)( ?\(.*)?:? *"
 
 
 class Layout(NamedTuple):
@@ -53,15 +46,19 @@ class Layout(NamedTuple):
         if markers := ", ".join(map(literal, reading.null or ())):
             values = [f"CASE WHEN trim({v}) NOT IN ({markers}) THEN {v} END" for v in values]
         named = (f"{v} AS {identifier(name)}" for v, name in zip(values, self.names, strict=True))
+        # The partitions in a Hive path are columns in SQL, unless the file has them itself.
+        if reading.tidy or any(f"{name}=" in paths[0] for name in self.names):
+            mode += ", hive_partitioning = false"
         first, short = fields[0], f"{fields[used - 1]} IS NULL"
         return f"""
             SELECT {", ".join(named)},
-                * EXCLUDE ({", ".join(fields)}),  -- the partitions in a Hive path
+                * EXCLUDE ({", ".join(fields)}),
                 CASE WHEN {short} OR trim(concat({", ".join(fields[used:])})) <> ''
                     THEN concat_ws(', ', {", ".join(fields)}) END AS {UNEVEN},
                 regexp_full_match(coalesce({", ".join(values[:3])}), {literal(_TOTAL)}) AS {TOTAL}
             FROM {self.scan(paths, mode)}
-            WHERE CASE WHEN trim({first}) <> '' THEN NOT (starts_with({first}, '#') AND {short})
+            WHERE CASE WHEN trim({first}) <> ''
+                THEN NOT ({short} AND regexp_full_match({first}, {literal(COMMENT)}))
                 ELSE trim(concat({", ".join(fields)})) <> '' END
         """
 
@@ -91,71 +88,39 @@ def _dialect(con: DuckDBPyConnection, path: str, delimiter: str | None) -> Layou
     return Layout(found, escape if escape == "\\" else '"', width + 1)
 
 
-def _title_rows(head: list[Row]) -> int:
-    """Rows above the first that fills the table's width, as a header does, or that holds data."""
-    widths = [sum(map(bool, row)) for row in head]
-    usual = sorted(widths)[len(widths) // 2]
-    # A data frame's index is written without a name.
-    return next(k for k, row in enumerate(head) if widths[k] + (not row[0]) >= usual)
+def _evenness(head: list[Row]) -> int:
+    return max(Counter(len(row) for row in head if len(row) > 1).values(), default=0)
 
 
-def _numbers_in(row: Row, body: list[Row]) -> list[bool]:
-    """For each column of numbers in `body` that `row` fills, whether its cell is a number too."""
-    found = []
-    for k, cell in enumerate(row):
-        below = [other[k] for other in body if k < len(other) and other[k]]
-        if cell and below and all(map(_NUMBER.fullmatch, below)):
-            found.append(bool(_NUMBER.fullmatch(cell)))
-    return found
+def _split(con: DuckDBPyConnection, path: str, delimiter: str | None) -> tuple[Layout, list[Row]]:
+    layout = _dialect(con, path, delimiter)
+    tried = [(layout, head := _head(con, path, layout))]
+    # DuckDB prefers commas and many columns, which decimal commas or lists of words give it.
+    for other in "" if delimiter else ";\t":
+        if any(other in cell for row in head for cell in row):
+            tried.append((layout := _dialect(con, path, other), _head(con, path, layout)))
+    return max(reversed(tried), key=lambda own: _evenness(own[1]))
 
 
-def shown(row: Row) -> str:
-    return repr(", ".join(filter(None, row))[:60])
-
-
-def _has_header(rows: list[Row], skip: int, reading: Reading) -> bool:
-    if reading.header:
-        return reading.header == "yes"
-    markers = {*BLANKS, *map(str.lower, reading.null or ())}
-    rows = [["" if cell.lower() in markers else cell for cell in row] for row in rows]
-    first, second = _numbers_in(rows[0], rows[1:-1]), _numbers_in(rows[:2][-1], rows[2:-1])
-    if first and all(first) and (reading.tidy or skip):
-        raise SuboutError(
-            f"the row {shown(rows[0])} looks like data, not column names. Pass --header no, or"
-            " --header yes, or --skip with the number of rows above the header"
-        )
-    if len(second) > 1 and not any(second):
-        raise SuboutError(
-            f"the row {shown(rows[1])} looks like a second header. Pass --skip {skip + 1} to take"
-            " the names from it, delete it, or pass --header yes to read it as data"
-        )
-    return not (first and all(first))
-
-
-def _names(header: Row, body: list[Row], tidy: bool) -> tuple[str, ...]:
-    """Without the empty columns that a separator at the end of each line makes."""
-    used = max(
-        k + 1 for row in [header, *body] for k, cell in enumerate(row[: len(header)]) if cell
-    )
+def _names(cells: Row, body: list[Row], tidy: bool) -> tuple[str, ...]:
+    """Without the empty columns that a separator at the end of a header makes."""
+    filled = (k + 1 for row in [cells, *body] for k, cell in enumerate(row[: len(cells)]) if cell)
+    used = max(filled) if any(cells) else len(cells)
     digits = len(str(used - 1))
     unnamed = (f"column{k + 1}" if tidy else f"column{k:0{digits}}" for k in range(used))
-    return tuple(name or other for name, other in zip(header, unnamed, strict=False))
+    return tuple(name or other for name, other in zip(cells, unnamed, strict=False))
 
 
 def find(con: DuckDBPyConnection, path: str, reading: Reading) -> tuple[Layout, str | None]:
     """A file's layout, and a note if rows were skipped unasked."""
-    layout = _dialect(con, path, reading.delimiter)
-    head = _head(con, path, layout)
-    skip = _title_rows(head) if head and reading.skip is None else reading.skip or 0
-    if len(head) <= skip:
-        raise SuboutError("there is no table in it" + " after --skip" * bool(skip))
-    start = skip + _has_header(head[skip:], skip, reading)
-    header = head[skip] if start > skip else [""] * len(head[skip])
-    layout = layout._replace(names=_names(header, head[start:], reading.tidy))
+    layout, head = _split(con, path, reading.delimiter)
+    skip, has_header = header.find(head, reading)
+    start, cells = skip + has_header, head[skip] if has_header else [""] * len(head[skip])
+    layout = layout._replace(names=_names(cells, head[start:], reading.tidy))
     # DuckDB counts empty lines when it skips, but does not return them.
     tries = (layout._replace(lines=lines) for lines in count(start))
     layout = next(
         own for own in tries if _head(con, path, own)[:1] in (head[start : start + 1], [])
     )
-    note = f"skipped {skip} row(s) above the header, from {shown(head[0])}; --skip sets this"
+    note = f"skipped {skip} row(s) above the header, from {header.shown(head[0])}; --skip sets this"
     return layout, note if skip and reading.skip is None else None

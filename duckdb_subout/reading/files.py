@@ -17,12 +17,13 @@ from ..errors import SuboutError
 from ..features.columns import is_text
 from ..quoting import identifier, literal
 from ..runtime import reuse
-from . import conversions, delimited
+from . import conversions, delimited, header
 from .delimited import TOTAL, UNEVEN, Layout
 from .settings import Reading
 
 CSV, JSON, PARQUET = "csv", "json", "parquet"
 _FORMATS = {CSV: ".csv .tsv .txt", JSON: ".json .jsonl .ndjson", PARQUET: ".parquet .pq"}
+_ROOT = literal("$")
 _COMPRESSED = (".gz", ".zst")
 # DuckDB's fastest and strictest scan stops at two things that sound files have: quoted line breaks,
 # and line ends of two kinds. Its message says which, and so what to switch off.
@@ -90,7 +91,7 @@ def _csv_rows(
 def _require_even(uneven: str | None) -> None:
     if uneven is not None:
         raise SuboutError(
-            f"the row {delimited.shown([uneven])} has more or fewer fields than the header. Correct"
+            f"the row {header.shown([uneven])} has more or fewer fields than the header. Correct"
             " it, or pass --skip, --skip-last or --delimiter"
         )
 
@@ -135,9 +136,18 @@ def _csv(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:
 def _json(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:
     # With these formats given, DuckDB leaves other spellings of dates as text instead of guessing.
     rows = (
-        f"FROM read_json({literal(list(map(_only, paths)))}, union_by_name = true, records = true,"
-        " sample_size = -1, dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S')"
+        f"FROM read_json({literal(list(map(_only, paths)))}, union_by_name = true,"
+        " sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0,"
+        " dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S')"
     )
+    relation = con.sql(rows)  # a column of numbers and text is JSON, which keeps the text's quotes
+    mixed = [
+        identifier(n)
+        for n, kind in zip(relation.columns, relation.types, strict=True)
+        if str(kind) == "JSON"
+    ]
+    if mixed:
+        rows = f"SELECT * REPLACE ({', '.join(f'{n} ->> {_ROOT} AS {n}' for n in mixed)}) {rows}"
     return Table(_typed(con, rows, reading, None)[0])
 
 
@@ -154,16 +164,16 @@ def read(con: DuckDBPyConnection, pattern: str, kind: str, reading: Reading) -> 
     """`con` only looks at the files. Any connection that may read them can run the query."""
     if kind == PARQUET:
         return Table(f"FROM read_parquet({literal(_only(pattern))}, union_by_name = true)")
-    paths = find(con, pattern)
+    paths = [
+        path for path in find(con, pattern) if not os.path.isfile(path) or os.path.getsize(path)
+    ]
+    if not paths:
+        raise SuboutError(f"{pattern}: there is no table in it")
     states = [os.stat(path) for path in paths if os.path.isfile(path)]
     versions = [(own.st_ino, own.st_size, own.st_mtime_ns, own.st_ctime_ns) for own in states]
 
     def look() -> Table:
         try:
-            if any(own.st_size == 0 for own in states):
-                raise SuboutError(
-                    "there is no table in it" if len(paths) == 1 else "a file is empty"
-                )
             return (_json if kind == JSON else _csv)(con, paths, reading)
         except (SuboutError, duckdb.InvalidInputException) as error:
             raise SuboutError(f"{pattern}: {_cause(error)}") from error

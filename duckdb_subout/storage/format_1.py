@@ -34,6 +34,7 @@ def _feature(old: dict) -> dict:
     kept = ("name", "column", "kind", "element", "blanks", "nanoseconds", "is_year")
     return {name: old[name] for name in kept} | {
         "notation": _NOTATIONS[old["spelling"]],
+        "unit": "",
         "origin": 0,
         # Labels that differ only in letter case stay apart, as the stored clusters have them.
         "categories": [[label] for label in old["labels"]],

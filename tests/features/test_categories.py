@@ -94,7 +94,8 @@ def test_keys_that_would_be_one_number_are_two_objects(con):
         load(con, name, table)
     respelt = "SELECT * REPLACE (person // 2 || if(person % 2, '.0', '') AS person) FROM"
     con.execute(f"CREATE VIEW m AS {respelt} people; CREATE VIEW d AS {respelt} payments")
-    query = "SELECT peer_group FROM subout.universe_outliers('{}', 'person', '{}', 'payment') ORDER BY payment"
+    query = "SELECT peer_group FROM subout.universe_outliers('{}', 'person', '{}', 'payment')"
+    query += " ORDER BY payment"
     assert column(con, query.format("m", "d")) == column(con, query.format("people", "payments"))
 
 

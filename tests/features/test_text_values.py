@@ -116,6 +116,16 @@ def test_an_ambiguous_spelling_is_an_error_that_names_the_fix(con, name, value, 
     assert name in one(con, f"FROM subout.summary('v', 'id', as_text := '{name}')")["categorical"]
 
 
+def test_a_load_in_another_unit_is_not_read_as_the_models(con):
+    respell(con, "x", "x || ' kg'")
+    con.execute("CREATE TABLE m AS FROM subout.fit('v', 'id')")
+    respell(con, "x", "x || if(id = 4, ' g', ' kg')", "later")
+    query = "SELECT id FROM subout.score('m', 'later', 'id') WHERE missing_features = ['x']"
+    assert column(con, query) == [4]
+    respell(con, "x", "x || ' g'", "later")
+    refused(con, query, "'x'", "in kg")
+
+
 def test_a_load_that_contradicts_the_models_decimal_mark_is_refused(con):
     respell(con, "x", NUMBERS[3])
     respell(con, "x", NUMBERS[1], "later")
@@ -130,6 +140,8 @@ def test_a_load_that_contradicts_the_models_decimal_mark_is_refused(con):
         "['0', '1', '2', '3+'][1 + id % 4]",
         "['$5', '€5', '£7'][1 + id % 3]",
         "['2 days', '2 weeks', '1 year'][1 + id % 3]",
+        "if(id % 100 = 0, '5+', (id % 5)::TEXT)",
+        "['96%', '0.64', '12%', '0.5'][1 + id % 4]",
         "'INV ' || id % 5",
         "'1.2.' || 10 + id % 3",
         "'00' || id % 4",

@@ -3,6 +3,7 @@
 import csv
 import json
 from datetime import date, datetime, timedelta
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -12,6 +13,7 @@ from support import arguments, column, refused, seeded
 
 import duckdb_subout
 from duckdb_subout import SuboutError
+from duckdb_subout.cli import main
 from duckdb_subout.cli.sources import load_file
 from duckdb_subout.reading import files
 from duckdb_subout.reading.settings import Reading
@@ -62,6 +64,8 @@ SAME = {
     "comments": "# Exported\n# by night\n" + PLAIN.replace("\n3,", "\n# checked\n3,"),
     "quote in a title": '"Q1" report\n' + PLAIN,
     "quoted header": '"id";"city";"day";"amount"' + saved(";")[18:],
+    "wide comment": "# made by a, b, c, d, e and f\n" + PLAIN,
+    "many comments": "# note\n" * 30 + PLAIN,
     "sep line": "sep=;\n" + saved(";"),
     "tabs": saved("\t"),
     "spaces": saved(" , "),
@@ -224,6 +228,7 @@ def test_thousands_points_are_never_read_as_decimals(read, con, tmp_path, stray)
         "k,day,at,ok,x,price\n a ,31/01/2024,2024-01-31T10:00:00,true,1.5,$3\n"
         "b,01/02/2024,,false,2,$4\n",
         "1,2.5,x\n3,4.5,y\n5,7,x\n",
+        "tel,a,b\n+4415,1 ,2\n+4416,3 ,5\n",
         ",a,b\n0,NA,1\n1,2,5\n2,3,4\n",
     ],
 )
@@ -302,3 +307,54 @@ def test_what_a_csv_writer_wrote_is_read_back(
                 part
             )
     assert con.execute(files.read(con, str(path), files.CSV, Reading()).query).fetchall() == table
+
+
+WORDY = "".join(f"{'abc'[k % 3]},{'de'[k % 2]},f{k}\n" for k in range(9))
+NUMERIC = "".join(f"{k},{k},{k % 3}.5,{k % 4}\n" for k in range(9))
+
+
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        ("name,kind,\n" + WORDY, ["name", "kind", "column2"]),
+        (",,a\n" + WORDY, ["column0", "column1", "a"]),
+        ("a,,,d\n" + NUMERIC, ["a", "column1", "column2", "d"]),
+        ("# a,b,c,d\n" + NUMERIC, ["# a", "b", "c", "d"]),
+        ("a,b,c,d\n" + NUMERIC.replace("0,0,0.5,0", ".5,inf,#DIV/0!,None"), list("abcd")),
+        ("Account,1,Currency\na,b,c,d\n" + "1,,2,3\n" * 9, list("abcd")),
+        ("x,$4.50,2024-01-01\n" * 9, ["column0", "column1", "column2"]),
+        ("1,2,\n" * 2 + "3,4,5\n" * 7, ["column0", "column1", "column2"]),
+        ("a;b\n" + "1,5;2,5\n" * 9, ["a", "b"]),
+        ("a, net;b, gross\n" + "1,5;2,5\n" * 9, ["a, net", "b, gross"]),
+        ("a\tb\n" + "1\tx,y,z\n" * 9, ["a", "b"]),
+    ],
+    ids=lambda own: own[:12] if isinstance(own, str) else "",
+)
+def test_the_header_is_found_and_no_row_is_lost(con, tmp_path, content, names):
+    (path := tmp_path / "t.csv").write_text(content)
+    table = con.sql(files.read(con, str(path), files.CSV, Reading()).query)
+    assert (table.columns, len(table.fetchall())) == (names, 9)
+
+
+def test_a_short_row_with_a_numbered_key_is_no_comment(read):
+    with pytest.raises(SuboutError, match="'#3'"):
+        read("k,a\n#1,5\n#2,6\n#3\n#4,7\n")
+
+
+def test_numbers_and_text_in_one_json_column(read):
+    assert read('{"a": 1.5}\n{"a": "2.5"}\n{"a": "N/A"}', "t.jsonl")[1] == [
+        ("1.5",),
+        ("2.5",),
+        ("N/A",),
+    ]
+
+
+def test_a_model_supplies_its_decimal_mark_to_a_file(con, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("old.tsv").write_text("k\ta\n" + "".join(f"r{k}\t1.{100 + k},50\n" for k in range(30)))
+    Path("new.tsv").write_text("k\ta\nr1\t1.234\nr2\t2.500\n")
+    assert main(["fit", "old.tsv", "-o", "m.parquet"]) == 0
+    assert main(["score", "new.tsv", "--model", "m.parquet"]) == 0
+    assert "a 2,500" in capsys.readouterr().out
+    query = "SELECT value FROM subout.explain('new.tsv', 'k', model := 'm.parquet') ORDER BY k"
+    assert column(con, query) == ["1234", "2500"]
