@@ -1,14 +1,14 @@
 -- What the public macros share. Registration fills in each name that starts with a dollar sign:
--- the catalog, and the options declared in duckdb_subout/options.py.
+-- the catalog, the database's name in Python, and the options declared in options.py.
 --
 -- DuckDB's Python client has no table functions, so a call is a job made of scalar UDFs: open it,
 -- send it the rows, advance it until it is done, and fetch each row's results by position.
 -- Internal names start with __subout so that they hide none of the caller's tables or columns.
 --
 -- The UDFs have side effects but do not say so, or DuckDB 2 would repeat the job for every outer
--- row of a correlated subquery. Two devices make each call happen exactly once all the same:
--- its result is unnested, so that no filter takes a copy of the call; and one argument comes from
--- a table function or unnest, so that it is neither folded into a constant nor made for one row of many.
+-- row of a correlated subquery. Two devices make each call happen exactly once all the same. Its
+-- result is unnested, so that no filter takes a copy of the call. And one argument comes from a
+-- table function or unnest, so that it is not folded into a constant, nor made once for equal rows.
 -- DuckDB's own volatile functions stand only where it overlooks them: error() in a filter, and the
 -- ids of the query in the arguments of a table function.
 
@@ -105,7 +105,9 @@ FROM __subout_sent, (
             SELECT unnest([__subout_advance((FROM __subout_job), __subout_step,
                 (SELECT count(__subout_position) FROM __subout_sent) + (
                     SELECT count($subout._send((FROM __subout_job), 'meta', struct_pack(*COLUMNS(*))))
-                    FROM $subout._rows(__subout_meta, if(__subout_model IS NULL, 'meta', 'score'), __subout_reading)
+                    FROM $subout._rows(
+                        __subout_meta, if(__subout_model IS NULL, 'meta', 'score'), __subout_reading
+                    )
                     WHERE __subout_meta IS NOT NULL
                 ) + (
                     SELECT count($subout._send((FROM __subout_job), 'model', struct_pack(*COLUMNS(*))))

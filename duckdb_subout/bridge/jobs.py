@@ -134,13 +134,13 @@ class Job:
 
 def _age_jobs() -> None:
     jobs, spare = sorted(active(), key=lambda job: job.idle), 0
-    # While one call of a query is busy, the others' results wait for it.
+    # While one call of a query is busy, the others wait for it.
     silence = {job.connection: job.idle for job in reversed(jobs)}
     for job in jobs:
         job.idle += 1
         idle = silence[job.connection]
         if job.running:
-            if job.idle > _CANCEL_AFTER:
+            if idle > _CANCEL_AFTER:
                 job.close()
             elif job.idle > _PAUSE_AFTER:
                 job.control.pause()

@@ -95,11 +95,9 @@ def _work(job: Job) -> Any:
 
     tables = {}
     for slot in list(job.batches):
-        table = pa.Table.from_batches(job.batches.pop(slot)).drop_columns(
-            [SENTINEL, "__subout_each"]
-        )
+        table = pa.Table.from_batches(job.batches.pop(slot))
         if job.arguments.get(slot) is not None:
-            tables[slot] = table
+            tables[slot] = table.drop_columns([SENTINEL, "__subout_each"])
     with tasks.controlled(job.control):
         call = Call(job.function, job.arguments, tables)
         return None if call.is_empty else FUNCTIONS[job.function](call)
