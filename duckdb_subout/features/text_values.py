@@ -165,13 +165,17 @@ def _date_candidates(sample: pa.Array) -> list[Spelling]:
 
 
 def _plain_numbers(name: str, text: pa.Array) -> Guess | None:
-    """A shortcut for the commonest case, which needs no parsing."""
+    """A shortcut for the commonest cases, which need no parsing."""
     glance = text[:64]
     if all(_match(own, r"-?(0|[1-9]\d{0,17})").all() for own in (glance, text)):
         return Guess(name, [Spelling(NUMBER, WHOLE)])
-    telling = where(glance, _match(glance, r".*\.(\d\d|\d{4,}|[1-9])"))
-    if len(telling) and all(_match(own, PATTERNS[NUMBER, PLAIN]).all() for own in (glance, text)):
-        return Guess(name, [Spelling(NUMBER, PLAIN)], telling[0].as_py(), POINT)
+    for notation, mark, style, pattern in (
+        (POINT, ".", PLAIN, PATTERNS[NUMBER, PLAIN]),
+        (COMMA, ",", COMMA, r"-?(0|[1-9]\d{0,17})(,\d+)?"),
+    ):
+        telling = where(glance, _match(glance, rf".*[{mark}](\d\d|\d{{4,}}|[1-9])"))
+        if len(telling) and all(_match(own, pattern).all() for own in (glance, text)):
+            return Guess(name, [Spelling(NUMBER, style)], telling[0].as_py(), notation)
     return None
 
 

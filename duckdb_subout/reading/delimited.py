@@ -111,16 +111,21 @@ def _names(cells: Row, body: list[Row], tidy: bool) -> tuple[str, ...]:
     return tuple(name or other for name, other in zip(cells, unnamed, strict=False))
 
 
-def find(con: DuckDBPyConnection, path: str, reading: Reading) -> tuple[Layout, str | None]:
-    """A file's layout, and a note if rows were skipped unasked."""
+def find(con: DuckDBPyConnection, path: str, reading: Reading) -> tuple[Layout, list[str]]:
+    """A file's layout, and notes on the rows that were skipped unasked."""
     layout, head = _split(con, path, reading.delimiter)
-    skip, has_header = header.find(head, reading)
-    start, cells = skip + has_header, head[skip] if has_header else [""] * len(head[skip])
+    skip, header_rows = header.find(head, reading)
+    start, cells = skip + header_rows, head[skip] if header_rows else [""] * len(head[skip])
     layout = layout._replace(names=_names(cells, head[start:], reading.tidy))
     # DuckDB counts empty lines when it skips, but does not return them.
     tries = (layout._replace(lines=lines) for lines in count(start))
     layout = next(
         own for own in tries if _head(con, path, own)[:1] in (head[start : start + 1], [])
     )
-    note = f"skipped {skip} row(s) above the header, from {header.shown(head[0])}; --skip sets this"
-    return layout, note if skip and reading.skip is None else None
+    notes = []
+    if skip and reading.skip is None:
+        first = header.shown(head[0])
+        notes.append(f"skipped {skip} row(s) above the header, from {first}; --skip sets this")
+    if header_rows > 1:
+        notes.append(f"skipped the units {header.shown(head[skip + 1])}; --header yes keeps them")
+    return layout, notes

@@ -130,7 +130,7 @@ def _csv(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:
     for path in paths if (totals or not on["parallel"]) and not reading.skip_last else ():
         _check_last_row(con, path, layouts[path], reading)
     _require_even(uneven)
-    return Table(query, tuple(note for _, note in found.values() if note))
+    return Table(query, tuple(note for _, notes in found.values() for note in notes))
 
 
 def _json(con: DuckDBPyConnection, paths: list[str], reading: Reading) -> Table:

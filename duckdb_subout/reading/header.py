@@ -14,7 +14,7 @@ from ..features.text_values import BLANKS
 from .settings import Reading
 
 Row = list[str]
-COMMENT = r"#([ #].*)?"  # as a first field; #17 is a value
+COMMENT = r"#([ #].*)?|```\w*"  # as a first field; #17 is a value
 _SHAPES = (
     re.compile(r"(?i)[-+(]?[$€£¥]? ?(\.?\d[\d.,' \xa0]*(e[-+]?\d+)?|inf)[ %)$€£¥]*"),
     re.compile(r"\d+[-/.]\d+[-/.]\d+([T ].*)?"),
@@ -30,17 +30,25 @@ def _below(rows: list[Row], k: int) -> list[str]:
     return [row[k] for row in rows[1:] if k < len(row) and row[k]]
 
 
+def _shapes(rows: list[Row], k: int) -> list[re.Pattern]:
+    """Those that column k has below the first row. Text has none."""
+    below = _below(rows, k)
+    return [s for s in _SHAPES if sum(bool(s.fullmatch(c)) for c in below) > _MOSTLY * len(below)]
+
+
 def _fits(rows: list[Row]) -> list[bool]:
     """For each column of numbers or dates that the first row fills, whether its cell is one too."""
-    found = []
-    for k, cell in enumerate(rows[0] if rows else ()):
-        below = _below(rows, k)
-        shapes = [
-            s for s in _SHAPES if sum(bool(s.fullmatch(c)) for c in below) > _MOSTLY * len(below)
-        ]
-        if cell and shapes:
-            found.append(any(shape.fullmatch(cell) for shape in shapes))
-    return found
+    columns = ((cell, _shapes(rows, k)) for k, cell in enumerate(rows[0] if rows else ()) if cell)
+    return [any(shape.fullmatch(cell) for shape in shapes) for cell, shapes in columns if shapes]
+
+
+def _is_units(row: Row, values: list[Row]) -> bool:
+    """A row of dashes, or with words only above numbers. Unlike a header, it has gaps."""
+    words = [k for k, cell in enumerate(row) if cell.strip("-")]
+    are_units = (
+        values[0][k] and _shapes(values, k) and not re.match(r"\W*\d", row[k]) for k in words
+    )
+    return len(words) < len(row) and all(are_units)
 
 
 def _title_rows(head: list[Row], values: list[Row]) -> int:
@@ -63,8 +71,8 @@ def _title_rows(head: list[Row], values: list[Row]) -> int:
     return first - bool(first and is_data and len(above) >= reach and any(above[1:]))
 
 
-def find(head: list[Row], reading: Reading) -> tuple[int, bool]:
-    """The number of rows above the table, and whether it has a header."""
+def find(head: list[Row], reading: Reading) -> tuple[int, int]:
+    """The number of rows above the table, and of its header: 0, 1, or 2 with a row of units."""
     markers = {*BLANKS, "none", *map(str.lower, reading.null or ())}
     values = [["" if c.lower() in markers or c[:1] == "#" else c for c in row] for row in head]
     skip = _title_rows(head, values) if head and reading.skip is None else reading.skip or 0
@@ -79,6 +87,8 @@ def find(head: list[Row], reading: Reading) -> tuple[int, bool]:
             f"the row {shown(head[skip])} looks like data, not column names. Pass --header no, or"
             " --header yes, or --skip with the number of rows above the header"
         )
+    if not is_data and len(head) > skip + 2 and _is_units(head[skip + 1], values[skip + 1 : -1]):
+        return skip, 2
     if len(second) > 1 and not any(second):
         raise SuboutError(
             f"the row {shown(head[skip + 1])} looks like a second header. Pass --skip {skip + 1} to"
