@@ -6,6 +6,7 @@ and its credentials hold there too.
 
 from __future__ import annotations
 
+import hmac
 import os
 import re
 import secrets
@@ -25,21 +26,30 @@ from ..reading import files
 from ..reading.settings import Reading
 
 _FLAGS = ". Those are flags of the subout command; in SQL, pass a CTE that calls read_csv"
-_connections: dict[str, weakref.WeakSet[DuckDBPyConnection]] = {}  # a strong one would keep a lock
-_lock = threading.Lock()
+# Weak, or a database would stay open and locked after its user has let go of it.
+_databases: weakref.WeakKeyDictionary[DuckDBPyConnection, str] = weakref.WeakKeyDictionary()
+_lock, _KEY = threading.Lock(), secrets.token_bytes(16)
+
+
+def _signed(number: str) -> str:
+    """So that SQL cannot pass for a database with other limits by making up a name."""
+    return f"{number}:{hmac.new(_KEY, number.encode(), 'sha256').hexdigest()[:16]}"
 
 
 def enrol(con: DuckDBPyConnection, database: str | None = None) -> str:
     """Remember a connection of a database. Returns that database's name here."""
-    database = database or secrets.token_hex(8)
     with _lock:
-        _connections.setdefault(database, weakref.WeakSet()).add(con)
+        _databases[con] = database = database or _signed(secrets.token_hex(8))
     return database
 
 
 def _cursor(caller: Mapping[str, Any]) -> DuckDBPyConnection:
+    """Once the connections that registered have gone, a database with the same limit stands in."""
+    database = caller["database"]
+    if database != _signed(database.partition(":")[0]):
+        raise SuboutError("the functions were not registered by this process")
     with _lock:
-        known = list(_connections[caller["database"]])
+        known = [con for con, own in _databases.items() if own == database]
     for con in known:
         with suppress(duckdb.ConnectionException):  # closed
             return con.cursor()

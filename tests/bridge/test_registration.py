@@ -3,7 +3,7 @@
 import duckdb
 import generate
 import pytest
-from support import column, load
+from support import column, load, python
 
 import duckdb_subout
 
@@ -46,6 +46,13 @@ def test_a_database_named_subout_is_refused_and_another_name_works(tmp_path):
     with duckdb_subout.connect(path, catalog="mining") as con:
         assert column(con, COUNT.format("mining")) == [60]
     assert path.read_bytes() == before
+
+
+def test_a_dropped_connection_lets_go_of_its_file(tmp_path):
+    con = duckdb_subout.connect(path := stored(tmp_path / "bank.duckdb"))
+    assert column(con, COUNT.format("subout")) == [60]
+    del con
+    python("import duckdb, sys; duckdb.connect(sys.argv[1])", path)
 
 
 def test_a_schema_named_subout_is_refused():

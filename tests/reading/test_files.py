@@ -265,6 +265,10 @@ def test_the_reader_sees_no_file_that_the_database_may_not(con, tmp_path):
     con.execute("SET lock_configuration = true")
     assert column(con, f"SELECT max(b) FROM subout.outliers('{tmp_path}/open/public.csv')") == [5]
     refused(con, f"FROM subout.outliers('{tmp_path}/private.csv')", "disabled")
+    caller = "{database: 'other', external_access: true, role: 'source'}"
+    refused(
+        con, f"FROM query(__subout_source_query('{tmp_path}/private.csv', {caller}))", "process"
+    )
 
 
 def test_files_are_read_after_the_registering_connection_has_gone(tmp_path):
