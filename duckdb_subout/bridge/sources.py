@@ -39,7 +39,9 @@ def _signed(number: str) -> str:
 def enrol(con: DuckDBPyConnection, database: str | None = None) -> str:
     """Remember a connection of a database. Returns that database's name here."""
     with _lock:
-        _databases[con] = database = database or _signed(secrets.token_hex(8))
+        _databases[con] = database = (
+            database or _databases.get(con) or _signed(secrets.token_hex(8))
+        )
     return database
 
 

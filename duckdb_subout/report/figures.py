@@ -171,7 +171,7 @@ def _layers(view: View) -> list[tuple[slice, dict]]:
 def neighbourhood(view: View) -> Figure:
     """The feature that contributes most against each other one, or alone along a strip."""
     if not view.axes:
-        return _message("This row has no values to draw.")
+        return _message("There is nothing to draw for this row.")
     pairs = zip(view.axes, view.placed, strict=True)
     letters = min(40, 90 // max(1, len(view.axes) - 1))  # that fit under a panel
     up, *across = [(_axis(axis, placed, letters), placed.positions) for axis, placed in pairs]
