@@ -12,6 +12,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, settings
 
+from duckdb_subout.runtime import tasks
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -58,6 +60,15 @@ def refused(con, query, *words):
         con.execute(query).fetchall()
     message = str(caught.value).split("\n\nAt:")[0].split("\nLINE ")[0]
     assert all(word in message for word in words), message
+
+
+def run_until_cancelled(ended):
+    try:
+        while True:
+            tasks.checkpoint()
+            time.sleep(0.01)
+    finally:
+        ended.set()
 
 
 def eventually(condition):

@@ -14,7 +14,7 @@ from ..clustering.quality import quality as quality_of
 from ..errors import SuboutError
 from ..explanation import boxes
 from ..features import keys
-from ..features.columns import CATEGORY
+from ..features.columns import CATEGORY, whole
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
 from ..runtime import tasks
@@ -67,10 +67,10 @@ def memberships(call: Call) -> Answer:
 def clusters(call: Call) -> Answer:
     run = call.run(ranked=False)
     model, owners, entries = run.model, [], []
-    by = model.options["partition_by"]
+    by = {name: whole(call.source.table[name]) for name in model.options["partition_by"]}
     for group in range(len(model.groups)):
         rows = run.groups[group].rows
-        partition = {name: keys.spellings(call.source.table[name].take(rows)) for name in by}
+        partition = {name: keys.spellings(column.take(rows)) for name, column in by.items()}
         values = run.groups[group].of(run.values)
         for number, cluster in enumerate(run.clusters(group), model.first_cluster[group]):
             tasks.checkpoint()
@@ -183,8 +183,6 @@ def fit(call: Call) -> Answer:
     return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
 
 
-FUNCTIONS: dict[str, Callable[[Call], Any]] = {
-    "universe_outliers": outliers,
-    **{f.__name__: f for f in (outliers, memberships, clusters, summary, quality, explain)},
-    **{f.__name__: f for f in (fit, score)},
-}
+_NAMED = outliers, memberships, clusters, summary, quality, explain, fit, score
+FUNCTIONS: dict[str, Callable[[Call], Any]] = {f.__name__: f for f in _NAMED}
+FUNCTIONS["universe_outliers"] = outliers

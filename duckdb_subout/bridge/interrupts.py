@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import signal
-import threading
 from collections.abc import Callable
 from types import FrameType
 
@@ -24,10 +23,6 @@ class _Handler:
         except BaseException:
             self.cancel()
             raise
-
-
-def on_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
 
 
 def _installed() -> _Handler | None:

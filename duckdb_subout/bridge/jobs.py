@@ -21,6 +21,7 @@ import pyarrow as pa
 from ..errors import SuboutError
 from ..runtime import tasks
 from ..runtime.progress import Progress
+from ..runtime.termination import on_main_thread
 from . import interrupts
 
 MAX_ROWS = 1_000_000_000
@@ -190,10 +191,10 @@ def _cancel_watched() -> None:
 
 def expect() -> bool:
     """Call while a query is planned. True if that is on the main thread, which Ctrl-C stops."""
-    if interrupts.on_main_thread():
+    if on_main_thread():
         interrupts.watch(_cancel_watched)
         _start_watchdog()
-    return interrupts.on_main_thread()
+    return on_main_thread()
 
 
 def add(job: Job) -> None:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any
 
 from ..errors import Cancelled
-from . import interrupts, jobs
+from ..runtime.termination import on_main_thread
+from . import jobs
 
 _SETTLE = 0.4  # seconds without a call, after which DuckDB has wound up a failed query
 _PATIENCE = 30.0  # seconds; longer than any one kernel takes to compile
@@ -36,7 +37,7 @@ def tracked(udf: Callable[..., Any]) -> Callable[..., Any]:
 
 def admit() -> None:
     """Call when a query is planned. Once the program is exiting, only its main thread may."""
-    if interrupts.on_main_thread():
+    if on_main_thread():
         return
     _querying.add(threading.current_thread())
     if _exiting:

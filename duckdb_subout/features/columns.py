@@ -63,6 +63,11 @@ def distinct(column: Column) -> tuple[pa.Array, np.ndarray]:
     return values, (codes.fill_null(len(values)) if codes.null_count else codes).to_numpy()
 
 
+def by_row(values: pa.Array, codes: np.ndarray) -> pa.Array:
+    """The reverse of `distinct`."""
+    return values.take(pa.array(codes, mask=codes == len(values)))
+
+
 def where(values: pa.Array, flags: np.ndarray) -> pa.Array:
     return values.filter(pa.array(flags, pa.bool_()))
 

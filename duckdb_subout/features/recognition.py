@@ -18,6 +18,7 @@ from .columns import (
     CATEGORY,
     EXACT,
     NUMBER,
+    by_row,
     distinct,
     is_text,
     kind_of,
@@ -121,8 +122,7 @@ def as_spelt(
     """Text that holds numbers or dates. Also gives the number of stray cells."""
     spelling = guess.choose(given, usual)
     values = text_values.parse(text.values, spelling)
-    column = pa.concat_arrays([values, pa.nulls(1, values.type)]).take(text.codes)
-    feature, _ = _as_magnitude(guess.name, column, forced, out)
+    feature, _ = _as_magnitude(guess.name, by_row(values, text.codes), forced, out)
     notation = given or guess.notation or (usual if guess.is_open else None)
     strays = np.asarray(values.is_null()) & ~text_values.is_blank(text.values)
     counts = tally(text.values, text.codes)[strays]

@@ -130,8 +130,7 @@ def choose(
             return feature, "an element of a vector", 0
         if (text := scanned.pop(slot, None)) is None:
             feature, why = as_typed(name, columns[name], is_forced, slot in nominal, out)
-            option = "decimal_mark" if feature.kind == NUMBER else "date_order"
-            return replace(feature, notation=options[option]), why, 0
+            return replace(feature, notation=options[text_values.option_for(feature.kind)]), why, 0
         if (guess := text.guess) is None:
             feature = as_category(name, text.values, text.codes, is_forced or slot in nominal, out)
             return feature, "named in categorical" if slot in nominal else "repeated text", 0

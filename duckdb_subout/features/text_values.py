@@ -85,6 +85,11 @@ def parse(text: pa.Array, spelling: Spelling) -> pa.Array:
     return _evaluate(pc.utf8_trim_whitespace(text), [spelling.value("v")])[0]
 
 
+def option_for(kind: str) -> str:
+    """The option that settles how text of that kind is read."""
+    return "decimal_mark" if kind == NUMBER else "date_order"
+
+
 class Guess(NamedTuple):
     """The spellings that read the most of a column, the simplest first."""
 
@@ -99,7 +104,7 @@ class Guess(NamedTuple):
 
     @property
     def option(self) -> str:
-        return "decimal_mark" if self.kind == NUMBER else "date_order"
+        return option_for(self.kind)
 
     @property
     def is_open(self) -> bool:
@@ -245,8 +250,9 @@ def guess(
         return _best(name, text, counts, _date_candidates(sample), True)
     if kind is None and _match(text, _CODE).any():
         return None
-    plain = _plain_numbers(name, text)
+    if plain := _plain_numbers(name, text):
+        return plain
     unit = unit or _unit(sample)
     marked = [Spelling(NUMBER, mark, unit) for mark in (POINT, COMMA)]
     candidates = [Spelling(NUMBER, WHOLE), Spelling(NUMBER, PLAIN), *marked]
-    return plain or _best(name, text, counts, candidates, kind is not None)
+    return _best(name, text, counts, candidates, kind is not None)

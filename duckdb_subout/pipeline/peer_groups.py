@@ -43,7 +43,7 @@ class Links(NamedTuple):
     def pairs(self, data_key: list[Column]) -> tuple[np.ndarray, np.ndarray]:
         """Each data row once for each of its peer groups, or once with NO_PEERS."""
         found = keys.group(data_key)
-        known = (key if key in self.objects else self.known.find(key)[0] for key in found.keys)
+        known = (self.known.find(key)[0] for key in found.keys)
         objects = np.array([self.objects.get(key, len(self.objects)) for key in known])[found.codes]
         counts = self.starts[objects + 1] - self.starts[objects]
         rows = np.repeat(np.arange(len(objects)), counts)

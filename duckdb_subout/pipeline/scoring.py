@@ -7,13 +7,12 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from .. import options as declared
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
 from ..features import keys, scaling, text_values
-from ..features.columns import ABSOLUTE, Column, distinct, is_text, tally, texts, whole
+from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally, texts, whole
 from .evidence import Evidence
 from .model import Model
 from .partitions import NO_PEERS, arrange, partitions_of
@@ -38,8 +37,7 @@ def _as_dates(name: str, column: Column, order: str | None) -> Column:
     guess = text_values.guess(name, values, tally(values, codes))
     if guess is None or guess.kind not in ABSOLUTE or guess.spellings[0].pattern:
         return column
-    dates = text_values.parse(values, guess.choose(order))
-    return dates.take(pa.array(codes, mask=codes == len(values)))
+    return by_row(text_values.parse(values, guess.choose(order)), codes)
 
 
 class Scorer:

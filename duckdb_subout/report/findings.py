@@ -17,7 +17,7 @@ from ..features import keys
 from ..features.columns import texts, whole
 from ..features.feature import Feature
 from ..features.selection import choose
-from ..quoting import identifier, literal
+from ..quoting import identifier, literal, named
 
 _ROW = "__subout_row"  # the place of a row in the source, from 0
 _PLAIN = "__subout_plain"  # the source without that column
@@ -62,11 +62,10 @@ class _Snapshot(NamedTuple):
     catalog: str
 
     def call(self, function: str, source: str, order: str, **arguments: Any) -> pa.Table:
-        named = "".join(f", {identifier(name)} := {literal(v)}" for name, v in arguments.items())
         return self.con.sql(
             f"WITH {_PLAIN} AS (SELECT * EXCLUDE ({_ROW}) FROM {self.table})"
-            f" FROM {identifier(self.catalog)}.main.{function}({literal(source)}{named})"
-            f" ORDER BY {order}"
+            f" FROM {identifier(self.catalog)}.main.{function}"
+            f"({literal(source)}, {named(arguments)}) ORDER BY {order}"
         ).to_arrow_table()
 
     def select(self, columns: Sequence[str], as_text: bool = False) -> pa.Table:

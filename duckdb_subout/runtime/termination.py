@@ -11,6 +11,10 @@ from types import FrameType
 _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
 @contextmanager
 def unwinding_on_termination() -> Iterator[None]:
     """Stop the block as Ctrl-C would, then exit. A handler of the program's own is left alone."""
@@ -22,8 +26,7 @@ def unwinding_on_termination() -> Iterator[None]:
             handler(signal.SIGINT, frame)
         raise KeyboardInterrupt
 
-    is_main = threading.current_thread() is threading.main_thread()
-    taken = [s for s in _SIGNALS if is_main and signal.getsignal(s) == signal.SIG_DFL]
+    taken = [s for s in _SIGNALS if on_main_thread() and signal.getsignal(s) == signal.SIG_DFL]
     for number in taken:
         signal.signal(number, stop)
     try:

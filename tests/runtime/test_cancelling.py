@@ -2,14 +2,13 @@
 
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import duckdb
 import generate
 import numpy as np
 import pytest
-from support import column, load, python
+from support import ROOT, column, load, python, run_until_cancelled
 
 from duckdb_subout.bridge import jobs
 from duckdb_subout.clustering import exact
@@ -27,12 +26,7 @@ def test_interrupt_ends_the_search_frees_the_job_and_leaves_the_connection_usabl
 
     def search(*_):
         started.set()
-        try:
-            while True:
-                tasks.checkpoint()
-                time.sleep(0.01)
-        finally:
-            ended.set()
+        run_until_cancelled(ended)
 
     monkeypatch.setattr(exact, "search", search)
     monkeypatch.setattr(jobs, "_CANCEL_AFTER", 10)
@@ -51,19 +45,14 @@ def test_interrupt_ends_the_search_frees_the_job_and_leaves_the_connection_usabl
 
 def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
     script = f"""
-        import os, signal, threading, time
+        import os, signal, threading
         import duckdb_subout
         from duckdb_subout.clustering import exact
-        from duckdb_subout.runtime import tasks
+        from support import run_until_cancelled
 
         def search(*_):
             os.kill(os.getpid(), signal.SIGINT)
-            try:
-                while True:
-                    tasks.checkpoint()
-                    time.sleep(0.01)
-            finally:
-                ended.set()
+            run_until_cancelled(ended)
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         exact.search, con = search, duckdb_subout.connect()
@@ -78,7 +67,7 @@ def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
                 print("interrupt" in repr(error).lower(), ended.wait({PATIENCE}))
         print(len(con.execute("FROM subout.summary('t', 'id')").fetchall()))
     """
-    assert python(script).stdout.split() == ["True"] * 4 + ["1"]
+    assert python(script, cwd=ROOT / "tests").stdout.split() == ["True"] * 4 + ["1"]
 
 
 @pytest.mark.parametrize(("stop", "sets"), [(0, 1), (1, 0)])
