@@ -52,6 +52,7 @@ META_OPTIONS = tuple(
     o._replace(name=META + o.name) for o in OPTIONS if o.name != "known" and o not in READING
 )
 TOP = Option("top", int, "How many of the highest ranked rows to explain.", 100, least=1)
+TOP_CELLS = TOP._replace(help="How many of the most doubtful cells to list.")
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _KIND_WORDS = {
     list: "a column name or a list of names, such as ['a', 'b']",

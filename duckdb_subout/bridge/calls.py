@@ -10,7 +10,8 @@ import pyarrow as pa
 from .. import options as declared
 from ..errors import SuboutError
 from ..features import keys
-from ..pipeline.run import Run, find_peers, mine
+from ..pipeline.cells import Inspection
+from ..pipeline.run import Run, find_peers, inspect, mine
 from ..pipeline.scoring import Scorer
 from ..pipeline.source import Source
 from ..storage.table import from_table
@@ -35,7 +36,7 @@ class Call:
         if function == "score" and "model" not in tables:
             raise SuboutError("name a model: a table or file that holds the result of subout.fit")
         if "source" not in tables:
-            if "model" not in tables or function == "explain":
+            if "model" not in tables or function in ("explain", "cells"):
                 raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
             return
         table, role = tables["source"], "data_id" if function == "universe_outliers" else "id"
@@ -60,7 +61,7 @@ class Call:
                 "With several data rows per object, name their key in data_id",
             )
         keys.require_unique(table, key, role, advice, by)
-        per_row = function in ("outliers", "universe_outliers", "memberships", "explain")
+        per_row = function in ("outliers", "universe_outliers", "memberships", "explain", "cells")
         returned = [*key, *self.data_key] if key else table.column_names
         if function != "fit":
             require_free_names(function, [*returned, *by] if per_row else by)
@@ -99,6 +100,11 @@ class Call:
     def run(self, ranked: bool, to_store: bool = False) -> Run:
         universe = find_peers(self.meta, self.data_key, to_store) if self.meta else None
         return mine(self.source, ranked, to_store, universe)
+
+    def inspection(self) -> Inspection:
+        if "model" in self.tables:
+            return self.scorer().inspect(columns_of(self.source.table))
+        return inspect(self.source, self.meta and find_peers(self.meta, self.data_key, False))
 
     def scorer(self) -> Scorer:
         meta = columns_of(self.tables["meta"]) if "meta" in self.tables else None

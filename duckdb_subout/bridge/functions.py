@@ -158,9 +158,11 @@ def explain(call: Call) -> Answer:
     if wanted is not None:
         rows = keys.find(columns_of(table), call.source.id, wanted)
     if "model" in call.tables:
-        evidence = call.scorer().judge(columns_of(table))[0]
+        scorer, columns = call.scorer(), columns_of(table)
+        evidence, inspection = scorer.judge(columns)[0], scorer.inspect(columns)
     else:
-        evidence = call.run(ranked=True).evidence()
+        run = call.run(ranked=True)
+        evidence, inspection = run.evidence(), run.inspection()
     rank, scored = evidence.ranks(), evidence.verdicts.is_scored
     rows = np.flatnonzero(scored & (rank <= top)) if rows is None else rows
     if len(rows) * len(evidence.values) > _MAX_EXPLAINED:
@@ -169,12 +171,20 @@ def explain(call: Call) -> Answer:
             f" and the limit is {_MAX_EXPLAINED:,} values; lower top, or pass fewer keys"
         )
     owners, entries = [], []
-    for row, own in zip(rows.tolist(), evidence.explanations(rows), strict=True):
+    explanations = evidence.explanations(rows, inspection.expected(rows))
+    for row, own in zip(rows.tolist(), explanations, strict=True):
         owners += [row] * len(own)
         entries += [
             entry | {"outlier_rank": int(rank[row]) if scored[row] else None} for entry in own
         ]
     return answers.records("explain", owners, entries)
+
+
+def cells(call: Call) -> Answer:
+    top, source = declared.checked(declared.TOP_CELLS, call.arguments["top"]), call.source
+    key = source.columns(source.id + source.options["partition_by"])
+    rows, entries = call.inspection().top(top, key)
+    return answers.records("cells", rows.tolist(), entries)
 
 
 def fit(call: Call) -> Answer:
@@ -183,6 +193,6 @@ def fit(call: Call) -> Answer:
     return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
 
 
-_NAMED = outliers, memberships, clusters, summary, quality, explain, fit, score
+_NAMED = outliers, cells, memberships, clusters, summary, quality, explain, fit, score
 FUNCTIONS: dict[str, Callable[[Call], Any]] = {f.__name__: f for f in _NAMED}
 FUNCTIONS["universe_outliers"] = outliers

@@ -68,6 +68,16 @@ RESULTS = {
         "value_number": "DOUBLE",
         "expected_number": "DOUBLE",
     },
+    "cells": {
+        "feature": "VARCHAR",
+        "value": "VARCHAR",
+        "expected": "VARCHAR",
+        "expected_number": "DOUBLE",
+        "given": "VARCHAR[]",
+        "is_suspect": "BOOLEAN",
+        "cell_rank": "BIGINT",
+        "reason": "VARCHAR",
+    },
     "fit": {
         "format": "INTEGER",
         "part": "INTEGER",

@@ -153,6 +153,10 @@ class Feature:
         zone = "+00" if self.kind == INSTANT else ""
         return moment.date().isoformat() if self.kind == DATE else moment.isoformat(" ") + zone
 
+    def as_number(self, value: float) -> float | None:
+        """A value as the results give it; dates and times are in seconds."""
+        return None if self.kind == CATEGORY or value != value else value + self.origin
+
     def text(self, value: float) -> str:
         """A value for people to read."""
         if self.kind == INTERVAL and abs(value) < 1e13:

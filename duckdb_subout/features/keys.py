@@ -73,6 +73,11 @@ def group(columns: Sequence[Column]) -> Groups:
     return Groups(codes, list(zip(*words, strict=True)), examples)
 
 
+def order(columns: Sequence[Column]) -> np.ndarray:
+    """Numbers that sort the rows as their values do."""
+    return _codes(columns)[0]
+
+
 def spellings(column: Column) -> list:
     """The distinct values as text; none if they are NULL."""
     return sorted(texts(distinct(_comparable(column))[0]))

@@ -35,6 +35,7 @@ _CODE_WORDS = "id|key|code|no|nr|zip|zipcode|postcode|phone|iban|uuid|guid|sku|a
 _CODE_NAME = re.compile(
     rf"(?i:(?!no$)^(.*[\W_])?({_CODE_WORDS})$|^id[\W_])|[a-z](Id|ID|Key|Code|No)$"
 )
+FREE_TEXT = "an identifier or free text: most of its values are different"
 _FOLDED_VALUES = 1000  # with more, spelling variants cannot be why most values differ
 _MIN_ROWS_TO_TELL = 20  # below this, distinct values say nothing about what a column is
 
@@ -46,7 +47,7 @@ class Unusable(Exception):
 def _require_repeats(counts: np.ndarray) -> None:
     count = len(counts)
     if count > 2 and count > counts.sum() / 2 and (count > 8 or counts.max() == 1):
-        raise Unusable("an identifier or free text: most of its values are different")
+        raise Unusable(FREE_TEXT)
 
 
 def as_category(

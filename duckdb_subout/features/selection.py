@@ -25,6 +25,7 @@ from .columns import (
 )
 from .feature import Feature
 from .recognition import (
+    FREE_TEXT,
     Text,
     Unusable,
     as_category,
@@ -51,6 +52,11 @@ class Matrix(NamedTuple):
     features: list[Feature]
     values: np.ndarray  # [feature, row]
     treatments: list[Treatment]
+
+
+def free_text(treatments: list[Treatment]) -> list[str]:
+    """The columns that are left out because their values hardly repeat."""
+    return [treatment.name for treatment in treatments if treatment.why == FREE_TEXT]
 
 
 def _natural(name: str) -> list:

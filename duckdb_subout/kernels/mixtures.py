@@ -91,18 +91,18 @@ def _lowest_cost(
 
 @helper
 def _contributions(
-    block: np.ndarray, columns: np.ndarray, view: np.ndarray, parts: Any, nearest: Any, detail: Any
+    block: np.ndarray, columns: np.ndarray, view: np.ndarray, parts: Any, nearest: Any, costs: Any
 ) -> Any:
-    """Each column's cost under the nearest components, and the value that they expect there.
+    """Each column's cost under the nearest components.
 
-    They go into `detail[0 or 1, column, lane]`; a missing value costs -1. Returns the total.
+    They go into `costs[column, lane]`; a missing value costs -1. Returns the total.
     """
     width, zero = len(columns), splat(np.float32(0))
     step, total = 2 * width + 1, zero
     witnesses = _WITNESSES if view[MIXTURES] > _WITNESSES else view[MIXTURES]
     for j in range(width):
         value, cap = load(block, (columns[j], 0, 0)), load(block, (columns[j], 1, 0))
-        cost, mean, first = zero, zero, zero
+        cost = zero
         for mixture in range(witnesses):
             centre, weight, chosen = zero, zero, load(nearest, (mixture, 0))
             for c in range(view[SIZE]):
@@ -111,11 +111,8 @@ def _contributions(
                 centre = replace(centre, lanes, parts[np.uintp(at)])
                 weight = replace(weight, lanes, parts[np.uintp(at + width)])
             cost = fused(smaller((value - centre) * (value - centre), cap), weight, cost)
-            mean, first = mean + centre, first if mixture else centre
         total = total + cost
-        store(detail, (0, j, 0), replace(cost, at_most(cap, 0), -1))
-        # Numbers are averaged; a category is taken from the first mixture.
-        store(detail, (1, j, 0), replace(mean * (1 / witnesses), at_most(cap, _FAR / 2), first))
+        store(costs, (j, 0), replace(cost, at_most(cap, 0), -1))
     return total
 
 
@@ -172,18 +169,18 @@ def score_rows(
     distances: np.ndarray,
     scores: np.ndarray,
     named: np.ndarray,
-    details: np.ndarray,
+    shares: np.ndarray,
 ) -> None:
     """Fill those outputs that have rows.
 
     `distances[view, row]`; `scores[row]`, the highest `(distance - typical) * gain` by
-    `calibration[view]`; `named[row]`, the columns to blame; and `details[row, 0 or 1, column]`,
-    their shares of the cost and expected values. View 0 spans all columns; the rest are joint.
+    `calibration[view]`; `named[row]`, the columns to blame; and `shares[row, column]`, their
+    shares of the cost. View 0 spans all columns; the rest are joint.
     """
     n, views = points.shape[1], len(layout)
     block = np.empty((len(points), 2, LANES), np.float32)
     nearest = np.empty((views, _WITNESSES, LANES), np.float32)
-    detail, picks = np.empty((2, len(points), LANES), np.float32), np.empty(LANES, np.float32)
+    costs, picks = np.empty((len(points), LANES), np.float32), np.empty(LANES, np.float32)
     for begin in range(0, n, LANES):
         _stage(points, begin, rarity, starts, block)
         count = LANES if begin + LANES <= n else n - begin
@@ -213,14 +210,13 @@ def score_rows(
                 continue
             waiting &= ~lanes
             own = columns[view[START] : view[START] + view[WIDTH]]
-            total = _contributions(block, own, view, parts, nearest[v], detail)
+            total = _contributions(block, own, view, parts, nearest[v], costs)
             store(picks, (0,), total + 1e-30)
-            for lane in range(count if len(details) else 0):
+            for lane in range(count if len(shares) else 0):
                 for j in range(len(own) if lanes >> lane & 1 else 0):
-                    share = detail[0, j, lane] / picks[lane]
-                    details[begin + lane, 0, own[j]] = share if share > 0 else 0
-                    details[begin + lane, 1, own[j]] = detail[1, j, lane]
-            _name(block, own, detail[0], total, lanes, lanes * (v > 0), picks, named[begin:])
+                    share = costs[j, lane] / picks[lane]
+                    shares[begin + lane, own[j]] = share if share > 0 else 0
+            _name(block, own, costs, total, lanes, lanes * (v > 0), picks, named[begin:])
 
 
 @helper

@@ -12,7 +12,7 @@ from ..clustering.model import NO_CLUSTER
 from ..explanation.reasons import Facts
 from ..explanation.verdicts import NO_MODEL, Verdicts
 from ..features import scaling
-from ..features.columns import CATEGORY, NUMBER
+from ..features.columns import CATEGORY
 from ..kernels.mixtures import MAX_NAMED
 from ..ranking import ranker
 from ..ranking.known_cases import NOTABLE
@@ -110,18 +110,18 @@ class Evidence:
         written = tasks.each(lambda part: self._write(part, flagged), parts)
         return _scattered(pa.concat_arrays([_NO_TEXT, *written]), rows, wanted)
 
-    def explanations(self, rows: np.ndarray) -> list[list[dict]]:
+    def explanations(self, rows: np.ndarray, expected: np.ndarray) -> list[list[dict]]:
         """For each row, an entry per feature, the largest contribution first."""
         found: list[list[dict]] = [[] for _ in rows]
         for group, places in self._by_group(rows):
             places = places[self.verdicts.cluster[rows[places]] != NO_MODEL]
             values = self.values.take(rows[places], axis=1)
-            shares, expected = self.model.rankers[group].contributions(values)
+            shares = self.model.rankers[group].contributions(values)
             for k, place in enumerate(places):
                 tasks.checkpoint()
                 named = self.verdicts.named[rows[place]].tolist()
                 for j in np.argsort(-shares[:, k], kind="stable").tolist():
-                    entry = self._entry(j, int(rows[place]), float(expected[j, k]))
+                    entry = self._entry(j, int(rows[place]), float(expected[j, place]))
                     found[place].append(
                         entry | {"contribution": float(shares[j, k]), "in_subspace": j in named}
                     )
@@ -129,16 +129,11 @@ class Evidence:
 
     def _entry(self, j: int, row: int, expected: float) -> dict:
         feature, value = self.model.features[j], float(self.values[j, row])
-        is_category = feature.kind == CATEGORY
-        if feature.kind == NUMBER:
-            expected = float(f"{expected:.5g}")
-        elif np.isfinite(expected):
-            expected = round(expected)
-        unseen = is_category and value >= len(feature.labels)
+        unseen = feature.kind == CATEGORY and value >= len(feature.labels)
         return {
             "feature": feature.name,
             "value": self.unseen(j, row) if unseen else feature.exact_text(value),
             "expected": feature.exact_text(expected),
-            "value_number": None if is_category or value != value else value + feature.origin,
-            "expected_number": None if is_category else expected + feature.origin,
+            "value_number": feature.as_number(value),
+            "expected_number": feature.as_number(expected),
         }

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..cells.model import CellModel
 from ..clustering.model import ClusterModel
 from ..explanation.reasons import Wording
 from ..explanation.verdicts import NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
@@ -62,6 +63,25 @@ class Peers:
     sizes: list[int]
 
 
+def openings(keys: list[GroupKey], peers: Peers | None) -> list[str]:
+    """The words with which each group's reasons start."""
+    if peers is None:
+        return [""] * len(keys)
+    return [
+        "in no peer group, so compared with all rows: "
+        if peer == NO_PEERS
+        else f"among peers with {peers.descriptions[peer]}: "
+        for _, peer in keys
+    ]
+
+
+class CellRules(NamedTuple):
+    """What judges cells: the rules of each group, and the evidence that makes a cell suspect."""
+
+    groups: list[CellModel]
+    threshold: float
+
+
 @dataclass(frozen=True)
 class Model:
     """`keys`, `groups` and `coverage` have an entry for each group of rows."""
@@ -74,6 +94,7 @@ class Model:
     peers: Peers | None
     coverage: list[float | None]
     percentiles: np.ndarray  # [0] rising scores, [1] the percentage of rows at or below each
+    cells: CellRules | None = None
 
     @cached_property
     def first_cluster(self) -> np.ndarray:
@@ -101,19 +122,12 @@ class Model:
     def rankers(self) -> list[Ranker]:
         return [group.ranker for group in self.groups if group.ranker is not None]
 
-    def _opening(self, peer: int) -> str:
-        if self.peers is None:
-            return ""
-        if peer == NO_PEERS:
-            return "in no peer group, so compared with all rows: "
-        return f"among peers with {self.peers.descriptions[peer]}: "
-
     @cached_property
     def wording(self) -> Wording:
         counted = np.array([ranker.reference_rows for ranker in self.rankers])
         return Wording(
             self.features,
-            [self._opening(peer) for _, peer in self.keys],
+            openings(self.keys, self.peers),
             np.array([ranker.usual_range for ranker in self.rankers]),
             counted,
             counted < np.array([group.rows for group in self.groups]),

@@ -7,16 +7,19 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 
 from .. import options as declared
+from ..cells.sheet import Sheet
 from ..clustering.clusters import Cluster, Settings, covered
 from ..errors import SuboutError
 from ..explanation import boxes
 from ..explanation.verdicts import Verdicts
 from ..features import keys
 from ..features.columns import CATEGORY
+from ..features.selection import Matrix, free_text
 from . import peer_groups
+from .cells import Inspection
 from .evidence import Evidence
 from .fitting import Fit, Plan, fit_groups
-from .model import Model, Peers
+from .model import CellRules, Model, Peers, openings
 from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
 from .peer_groups import Links
 from .source import Source
@@ -26,6 +29,7 @@ _PERCENTILES = 500  # stored at even steps, and as many again toward the top
 
 @dataclass(frozen=True)
 class Run:
+    source: Source
     model: Model
     values: np.ndarray
     groups: list[Group]
@@ -59,6 +63,11 @@ class Run:
         counted = [g.placed(fit.counted) * len(rows) + k for k, (g, fit) in enumerate(parts)]
         return Evidence(self.model, self.values, verdicts, group, np.sort(np.concatenate(counted)))
 
+    def inspection(self) -> Inspection:
+        model = self.model
+        sheet = _sheet(self.source, Matrix(model.features, self.values, model.treatments))
+        return Inspection.fitted(sheet, self.groups, openings(model.keys, model.peers))
+
     def with_coverage(self) -> Model:
         return replace(self.model, coverage=[self.coverage(g) for g in range(len(self.groups))])
 
@@ -69,7 +78,15 @@ class Run:
         places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
         levels = np.unique(rising[n - places.round().astype(int)])
         shares = np.searchsorted(rising, levels, "right") * (100 / n)
-        return replace(self.with_coverage(), percentiles=np.array([levels, shares]))
+        inspection = self.inspection()
+        threshold = inspection.everything()[1]
+        cells = CellRules([inspection.model(g) for g in range(len(self.groups))], threshold)
+        return replace(self.with_coverage(), percentiles=np.array([levels, shares]), cells=cells)
+
+
+def _sheet(source: Source, matrix: Matrix) -> Sheet:
+    columns = dict(zip(source.table.column_names, source.table.columns, strict=True))
+    return Sheet(columns, matrix.features, matrix.values, free_text(matrix.treatments))
 
 
 def _groups(
@@ -114,7 +131,15 @@ def mine(
         [None] * len(fits),
         np.empty((2, 0)),
     )
-    return Run(model, values, groups, examples, fits, verdicts)
+    return Run(source, model, values, groups, examples, fits, verdicts)
+
+
+def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:
+    """The cells of a table with rows. They need no clusters, and no ranking."""
+    sheet = _sheet(source, source.matrix(with_dates=True, or_text=True))
+    groups = _groups(source, universe, False)[0]
+    words = openings(list(groups), universe[0] if universe else None)
+    return Inspection.fitted(sheet, list(groups.values()), words)
 
 
 def find_peers(meta: Source, data_key: list[str], to_store: bool) -> tuple[Peers, Links]:

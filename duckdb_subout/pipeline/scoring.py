@@ -9,12 +9,17 @@ from typing import Any
 import numpy as np
 
 from .. import options as declared
+from ..cells import judging, verdict
+from ..cells.model import CellModel
+from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
 from ..features import keys, scaling, text_values
 from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally, texts, whole
+from ..features.selection import free_text
+from .cells import Inspection, owners
 from .evidence import Evidence
-from .model import Model
+from .model import Model, openings
 from .partitions import NO_PEERS, arrange, partitions_of
 from .peer_groups import Links, combine
 
@@ -115,6 +120,36 @@ class Scorer:
             rows = rows[~placed[rows]]
             found[group], placed[rows] = np.append(found.get(group, rows[:0]), rows), True
         return dict(sorted(found.items(), key=lambda item: item[0] or 0))
+
+    def _cell_rules(self, group: int) -> CellModel:
+        """A model of format 1 has none, so they are learnt from the rows that it keeps."""
+        model = self.model
+        if model.cells:
+            return model.cells.groups[group]
+        values = model.rankers[group].sample_values()
+        sheet = Sheet({}, model.features, values, [])
+        return judging.learn(sheet, slice(None), verdict.sure(self._fitted_cells), is_sample=True)
+
+    @property
+    def _fitted_cells(self) -> int:
+        return sum(group.rows for group in self.model.groups) * len(self.model.features)
+
+    def inspect(self, columns: Columns) -> Inspection:
+        """Columns of free text are judged if the source has them."""
+        model = self.model
+        sources, values, unseen = self._read(model, columns)
+        n, present = values.shape[1], set(map(declared.folded, columns))
+        free = [name for name in free_text(model.treatments) if declared.folded(name) in present]
+        names = [feature.column for feature in model.features] + free
+        found = dict(zip(names, sources + _needed(columns, free, _MISSING), strict=True))
+        parts, none = self._groups(columns, n), np.empty(0, int)
+        return Inspection(
+            Sheet(found, model.features, values, free, unseen),
+            owners(n, [parts.get(group, none) for group in range(len(model.groups))]),
+            self._cell_rules,
+            openings(model.keys, model.peers),
+            model.cells.threshold if model.cells else verdict.threshold(none, self._fitted_cells),
+        )
 
     def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
         """Also gives flags, by feature and row, for the spellings that the model never saw."""

@@ -55,11 +55,12 @@ class Source:
             )
         return column.cast(pa.int8()).fill_null(-1).to_numpy()
 
-    def matrix(self, with_dates: bool) -> selection.Matrix:
+    def matrix(self, with_dates: bool, or_text: bool = False) -> selection.Matrix:
+        """With `or_text`, a column of free text will do in place of features."""
         options, prefix, needed = self.options, self.prefix, self.options["min_dims"] or 1
         matrix = selection.choose(self.table, options, self.reserved, prefix, with_dates)
         count = len(matrix.features)
-        if count >= needed:
+        if count >= needed or (or_text and selection.free_text(matrix.treatments)):
             return matrix
         if self.table.num_rows < MIN_ROWS and not options["features"]:  # often equal by chance
             spare = [t.name for t in matrix.treatments if t.why in ("constant", "all NULL")]

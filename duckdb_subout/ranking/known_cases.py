@@ -43,8 +43,8 @@ def fit(
     """All rows are in the automatic scale. `normal` is a sample without the confirmed ones."""
     width, weights = len(normal), np.ones(len(normal))
     if confirmed.shape[1]:
-        usual = np.nan_to_num(base.score(normal[:, :512], True).details[:, 0]).mean(axis=0)
-        cases = np.nan_to_num(base.score(confirmed, True).details[:, 0]).mean(axis=0)
+        usual = base.score(normal[:, :512], True).shares.mean(axis=0)
+        cases = base.score(confirmed, True).shares.mean(axis=0)
         prior = 0.3 / width
         weights = (cases + prior) / (usual + prior)
         weights /= weights.mean()

@@ -31,11 +31,11 @@ View = tuple[Subspace, np.ndarray]  # columns, and parts[mixture, component, :]
 class Scores(NamedTuple):
     scores: np.ndarray
     named: np.ndarray  # [row, place]: columns in which the row stands out, then -1
-    details: np.ndarray  # [row, 0 or 1, column]: share of the distance, and expected value
+    shares: np.ndarray  # [row, column]: of the distance
 
 
 _NO_SCORES = Scores(
-    np.empty(0, np.float32), np.empty((0, 0), np.int16), np.empty((0, 0, 0), np.float32)
+    np.empty(0, np.float32), np.empty((0, 0), np.int16), np.empty((0, 0), np.float32)
 )
 
 
@@ -88,17 +88,10 @@ class Mixtures:
         outputs = Scores(
             np.empty(n, np.float32),
             np.full((n, kernels.MAX_NAMED), -1, np.int16) if named is None else named,
-            np.full((n, 2, width), np.nan, np.float32) if detailed else _NO_SCORES.details,
+            np.zeros((n, width), np.float32) if detailed else _NO_SCORES.shares,
         )
         self._run(points, np.empty((0, 0), np.float32), outputs)
         return outputs
-
-    def broad(self) -> Mixtures:
-        return replace(self, layout=self.layout[:1], calibration=self.calibration[:1])
-
-    def uncoded(self, centres: np.ndarray) -> np.ndarray:
-        """Component `centres[column, ...]` with categories back as their codes."""
-        return centres / np.where(np.diff(self.starts) > 0, kernels.CATEGORY_GAP, 1.0)[:, None]
 
 
 def rarities(points: np.ndarray, categorical: np.ndarray, related: np.ndarray) -> list[np.ndarray]:

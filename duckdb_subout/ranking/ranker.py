@@ -79,13 +79,14 @@ class Ranker:
         self._refine(points, scores, named)
         return self.known_cases.steer(points, scores) if self.known_cases else scores, scores
 
-    def contributions(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """By column and row: shares of the distance behind the score, and the values expected."""
-        points, own = scaling.apply(values, self.scales), self.mixtures
-        shares, expected = own.score(points, detailed=True).details.transpose(1, 2, 0)
-        broad = own.broad().score(points, detailed=True).details[:, 1].T
-        expected = np.where(expected == expected, expected, broad).astype(float)
-        return np.nan_to_num(shares), scaling.undo(own.uncoded(expected), self.scales)
+    def contributions(self, values: np.ndarray) -> np.ndarray:
+        """By column and row: shares of the distance behind the score."""
+        points = scaling.apply(values, self.scales)
+        return self.mixtures.score(points, detailed=True).shares.T
+
+    def sample_values(self) -> np.ndarray:
+        """The rows that it keeps, in the user's units, to the precision of a FLOAT."""
+        return scaling.undo(self.reference[:, : self.reference_rows].astype(float), self.scales)
 
 
 def _cases(sample: Sample, flags: np.ndarray) -> np.ndarray:

@@ -117,6 +117,7 @@ def _model(old: dict) -> dict:
         ],
         "percentiles": old["score_levels"],
         "peers": old["peers"] and _peers(old["peers"]),
+        "cells": None,
     }
 
 

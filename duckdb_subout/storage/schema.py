@@ -1,13 +1,11 @@
 """A model as the plain document that docs/model-format.md describes, and back.
 
-Every key is spelt out here, so renaming a class or field changes nothing that is stored. Kernels
-do not check bounds, so reading checks every shape and index.
+Every key is spelt out here, so renaming a class or field changes nothing that is stored.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -19,10 +17,12 @@ from ..features.columns import CATEGORY
 from ..features.feature import Feature
 from ..features.selection import Treatment
 from ..options import OPTIONS
-from ..pipeline.model import GroupModel, Model, Peers
+from ..pipeline.model import CellRules, GroupModel, Model, Peers
 from ..ranking.known_cases import KnownCases
 from ..ranking.mixtures import Mixtures
 from ..ranking.ranker import Ranker
+from . import cells
+from .arrays import place, require, shaped
 
 _CASES = ("ordinary", "confirmed", "cleared")
 
@@ -34,20 +34,9 @@ class Part:
     document: dict
 
 
-def _require(condition: Any) -> None:
-    if not condition:
-        raise ValueError("its arrays do not fit together")
-
-
-def _array(array: np.ndarray, *shape: int | None, kind: type = np.float64) -> np.ndarray:
-    """A copy for the kernels. None stands for any length."""
-    _require(all(wanted in (None, own) for wanted, own in zip(shape, array.shape, strict=True)))
-    return np.array(array, kind, order="C")
-
-
 def _subspace(columns: list[int], width: int) -> tuple[int, ...]:
-    _require(0 < len(columns) <= width and all(type(j) is int and 0 <= j < width for j in columns))
-    return tuple(columns)
+    require(0 < len(columns) <= width)
+    return tuple(place(j, width) for j in columns)
 
 
 def _write_feature(feature: Feature) -> dict:
@@ -93,8 +82,8 @@ def _write_known_cases(cases: KnownCases) -> dict:
 def _read_mixtures(members: list[tuple], rarities: np.ndarray, starts: np.ndarray) -> Mixtures:
     checked = []
     for columns, parts in members:
-        parts = _array(parts, None, None, 2 * len(columns) + 1, kind=np.float32)
-        _require(parts.size and parts.shape[1] % 4 == 0)
+        parts = shaped(parts, None, None, 2 * len(columns) + 1, kind=np.float32)
+        require(parts.size and parts.shape[1] % 4 == 0)
         checked.append((_subspace(columns, len(starts) - 1), parts))
     return Mixtures.of(checked, rarities, starts)
 
@@ -127,20 +116,20 @@ def _write_ranking(ranker: Ranker) -> dict:
 
 
 def _read_ranking(stored: dict, width: int) -> Ranker:
-    counts = _array(np.array(stored["rarity_counts"]), width, kind=np.int64)
-    _require(counts.min() >= 0)
-    rarities = _array(stored["rarities"], counts.sum(), kind=np.float32)
+    counts = shaped(np.array(stored["rarity_counts"]), width, kind=np.int64)
+    require(counts.min() >= 0)
+    rarities = shaped(stored["rarities"], counts.sum(), kind=np.float32)
     members = [(own["subspace"], own["components"]) for own in stored["mixtures"]]
     mixtures = _read_mixtures(members, rarities, np.append(0, counts.cumsum()))
     mixtures.calibration[:] = [(own["typical"], own["gain"]) for own in stored["mixtures"]]
-    sample = _array(stored["sample"], width, None)
+    sample = shaped(stored["sample"], width, None)
     return Ranker(
-        scales=_array(stored["scales"], width, 5),
+        scales=shaped(stored["scales"], width, 5),
         mixtures=mixtures,
         known_cases=stored["known_cases"] and _read_known_cases(stored["known_cases"], mixtures),
         reference=sampling.padded(sample),
         reference_rows=sample.shape[1],
-        usual_range=_array(stored["usual_range"], 3, width),
+        usual_range=shaped(stored["usual_range"], 3, width),
     )
 
 
@@ -165,15 +154,15 @@ def _read_group(stored: dict, categorical: np.ndarray) -> GroupModel:
     width, density, regions = len(categorical), stored["density"], []
     for cluster in stored["clusters"]:
         columns = np.array(_subspace(cluster["subspace"], width))
-        cores = _array(cluster["dense_rows"], None, len(columns))
-        _require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
+        cores = shaped(cluster["dense_rows"], None, len(columns))
+        require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
         regions.append(Region(columns, cores, categorical, float(density["eps"])))
     clusters = ClusterModel(
         rows_sampled=stored["rows_sampled"],
         search=stored["search"],
         rule=density and Density(density["eps"], density["min_pts"], density["min_size"]),
         min_dims=stored["min_dims"],
-        scales=_array(stored["scales"], width, 5),
+        scales=shaped(stored["scales"], width, 5),
         regions=regions,
     )
     ranker = stored["ranking"] and _read_ranking(stored["ranking"], width)
@@ -193,6 +182,16 @@ def _write_peers(peers: Peers) -> dict:
 def _read_peers(stored: dict) -> Peers:
     links = stored["meta_id"], stored["data_key"]
     return Peers(read(stored["meta"]), *links, stored["descriptions"], stored["sizes"])
+
+
+def _write_cells(rules: CellRules) -> dict:
+    groups = [Part(cells.write(group)) for group in rules.groups]
+    return {"threshold": rules.threshold, "groups": groups}
+
+
+def _read_cells(stored: dict, features: list[Feature], groups: int) -> CellRules:
+    require(len(stored["groups"]) == groups)
+    return CellRules([cells.read(own, features) for own in stored["groups"]], stored["threshold"])
 
 
 def write(model: Model) -> dict:
@@ -215,6 +214,7 @@ def write(model: Model) -> dict:
         ],
         "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
+        "cells": model.cells and _write_cells(model.cells),
     }
 
 
@@ -232,5 +232,6 @@ def read(stored: dict) -> Model:
         groups=[_read_group(group["learnt"], categorical) for group in groups],
         peers=stored["peers"] and _read_peers(stored["peers"]),
         coverage=[group["coverage"] for group in groups],
-        percentiles=_array(stored["percentiles"], 2, None),
+        percentiles=shaped(stored["percentiles"], 2, None),
+        cells=stored["cells"] and _read_cells(stored["cells"], features, len(groups)),
     )

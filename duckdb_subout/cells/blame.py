@@ -1,0 +1,88 @@
+"""Which cell of a row is the wrong one.
+
+One wrong value makes the cells that it predicts look wrong too. The blamed cell is the one whose
+own evidence, with what the others lose when it is blank, is greatest. It is then left blank, and
+the rest of the row is judged again.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..runtime import tasks
+from .model import CellModel
+
+EXAMINED = 2.0  # a row with less evidence is not worth a second look
+_CANDIDATES, _PLAUSIBLE = 4, 0.0  # cells of a row that are tried
+_WITNESS = 0.35  # the weight of another cell's evidence, which partly repeats the cell's own
+_REST = 0.0
+_TURNS = 8  # wrong cells that are found in one row
+
+
+class Blamed(NamedTuple):
+    """Cells, with each row's in the order in which they were blamed."""
+
+    row: np.ndarray
+    feature: np.ndarray
+    evidence: np.ndarray
+    doubt: np.ndarray  # the evidence with that of the other cells, which orders them better
+
+    def take(self, places: np.ndarray) -> Blamed:
+        return Blamed(*(own[places] for own in self))
+
+    @staticmethod
+    def joined(parts: list[Blamed]) -> Blamed:
+        return Blamed(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _examine(
+    model: CellModel, values: np.ndarray, alone: np.ndarray, evidence: np.ndarray
+) -> tuple[Blamed, np.ndarray]:
+    """Each row's blamed cell, and the evidence that is left without it."""
+    n, order = values.shape[1], np.array(model.order)
+    ranked = order[np.argsort(-evidence[order], axis=0, kind="stable")[:_CANDIDATES]]
+    most = evidence.max(axis=0)
+    best = Blamed(np.arange(n), ranked[0].copy(), most.copy(), np.full(n, -np.inf, np.float32))
+    left = evidence.copy()
+    for j in order[np.isin(order, ranked)].tolist():
+        tasks.checkpoint()
+        rows = np.flatnonzero((ranked == j).any(axis=0) & (evidence[j] > _PLAUSIBLE * most))
+        others, after = model.dependents[j], evidence.take(rows, axis=1)
+        own, lost = after[j].copy(), after[others]
+        if others and len(rows):
+            without = values.take(rows, axis=1)
+            without[j] = np.nan
+            after[others] = model.evidence(others, without, alone.take(rows, axis=1))
+        after[j] = 0
+        lost -= after[others]
+        doubt = own + _WITNESS * sum(lost) - _REST * after.clip(0).sum(axis=0)
+        # If it explains the row's worst cell, that cell's evidence is evidence against it.
+        own = np.maximum(own, most[rows] - after.max(axis=0).clip(0))
+        better = doubt > best.doubt[rows]
+        rows = rows[better]
+        best.feature[rows], best.evidence[rows], best.doubt[rows] = j, own[better], doubt[better]
+        left[:, rows] = after[:, better]
+    return best, left
+
+
+def blame(model: CellModel, values: np.ndarray, alone: np.ndarray) -> Blamed:
+    """The cells with any evidence against them. `alone` is what needs no other column."""
+    rows, order, found = np.arange(values.shape[1]), np.array(model.order), []
+    evidence = model.evidence(range(len(values)), values, alone)
+    for turn in range(_TURNS + 1):
+        most = evidence.max(axis=0)
+        examined = (most >= EXAMINED) & (turn < _TURNS)
+        plain = np.flatnonzero((most > 0) & ~examined)
+        worst = order[evidence.take(plain, axis=1)[order].argmax(axis=0)]
+        found.append(Blamed(rows[plain], worst, most[plain], most[plain]))
+        if not examined.any():
+            break
+        rows, values, alone, evidence = (
+            own.compress(examined, axis=-1) for own in (rows, values, alone, evidence)
+        )
+        best, evidence = _examine(model, values, alone, evidence)
+        values[best.feature, best.row] = np.nan
+        found.append(best._replace(row=rows))
+    return Blamed.joined(found)

@@ -1,0 +1,91 @@
+"""A column of the sample that rules are learnt from, in the forms that they need."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .keys import Part, hashed, numbered, sizes_of
+from .profiles import Profile
+
+_RANGES = 16, 4  # into which a number is cut: fine for itself, coarse beside other columns
+_REPEATED = 0.02  # the share of values that must occur twice for a column to serve as a key
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """A sample's rows, numbered by one part of a key."""
+
+    part: Part
+    numbers: np.ndarray
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return sizes_of(self.numbers)
+
+
+def _between(low: float, high: float, slack: float) -> float:
+    """A number with few digits that is above `low`, and at most `slack` from `high`."""
+    for digits in range(-int(np.log10(abs(high) or 1)) - 1, 17):
+        edge = round(high, digits)
+        if edge > low and abs(edge - high) <= slack:
+            return edge + 0.0
+    return high
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    place: int
+    kind: str
+    profile: Profile
+    values: np.ndarray  # with placeholders and wild values blank
+    is_exact: bool  # whether later rows will repeat its numbers to the last bit
+
+    @cached_property
+    def ordered(self) -> np.ndarray:
+        return np.sort(self.values)[: np.count_nonzero(self.values == self.values)]
+
+    @cached_property
+    def exact(self) -> Grouping:
+        return Grouping(Part(self.place), numbered(hashed([self.values]))[0])
+
+    @cached_property
+    def is_spread(self) -> bool:
+        """Whether it is a number of which no one value fills half the rows."""
+        sizes = self.exact.sizes
+        return self.profile.is_number and len(sizes) > 2 and 2 * sizes.max() <= sizes.sum()
+
+    def edges(self, ranges: int) -> tuple[float, ...]:
+        """Ranges with about equal shares. A value that fills one has it to itself."""
+        ordered, size = self.ordered, len(self.ordered) / ranges
+        cuts = ordered[(np.arange(1, ranges) * size).astype(int)]
+        starts, ends = np.searchsorted(ordered, cuts), np.searchsorted(ordered, cuts, "right")
+        places = np.unique(np.append(starts, ends[ends - starts >= size]))
+        found = set()
+        for place in places[(places > 0) & (places < len(ordered))].tolist():
+            low, high = ordered[place - 1 : place + 1].tolist()
+            if not self.is_exact:
+                found.add((low + high) / 2)
+            elif ordered[min(place + 1, len(ordered) - 1)] == high:
+                found.add(high)
+            else:
+                beyond = ordered[min(place + int(size) // 8, len(ordered) - 1)]
+                found.add(_between(low, high, beyond - high))
+        return tuple(sorted(found))
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        """The ways in which it can be part of a key, the finest first."""
+        sizes, found = self.exact.sizes, []
+        if len(sizes) < 2:
+            return []
+        if self.is_exact and sizes[sizes > 1].sum() >= _REPEATED * sizes.sum():
+            found.append(self.exact)
+        for ranges in _RANGES if self.profile.is_number else ():
+            if (len(sizes) > ranges or not found) and (edges := self.edges(ranges)):
+                part = Part(self.place, edges)
+                bins = Part(0, edges).of(self.values[None])
+                found.append(Grouping(part, np.nan_to_num(bins, nan=-1).astype(np.int32)))
+        return found

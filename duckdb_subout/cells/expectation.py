@@ -1,0 +1,79 @@
+"""What a value should have been, and the rule that speaks most strongly against it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .estimates import Estimate
+from .formulas import Formula
+from .lookups import Lookup
+from .model import CellModel, Rule
+
+
+class Expectation(NamedTuple):
+    """For each row."""
+
+    value: np.ndarray  # NaN if the rules point to none
+    source: np.ndarray  # the rule that gave it, or None
+    cause: np.ndarray  # the rule with the most evidence, or None
+    evidence: np.ndarray  # of the rules, without that of the value alone
+
+
+def _with(values: np.ndarray, j: int, own: np.ndarray | float) -> np.ndarray:
+    changed = values.copy()
+    changed[j] = own
+    return changed
+
+
+def _by_lookup(rule: Lookup, own: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
+    """The typical value of the rows with each row's key; whether most of the others have it; and
+    whether they outweigh the rules below."""
+    key = rule.find(values)[0]
+    sizes, typical, support = np.append(rule.groups, np.full((3, 1), np.nan), axis=1)[:, key]
+    others = sizes - (own == own)
+    # Of two rows that disagree, the lookup keeps one value only, which may be the row's own.
+    typical[(sizes == 2) & (support == 1) & (typical == own)] = np.nan
+    is_usual = (2 * (support - (typical == own)) > others) & (not rule.target.edges)
+    return [typical, is_usual, (others >= rule.strength) & (typical == typical)]
+
+
+def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
+    n, profile, rules = values.shape[1], model.profiles[j], model.rules[j]
+    value, source = np.full(n, np.nan), np.full(n, None, object)
+    logs = -np.log(model.stages(j, values))
+    causes = np.array([None, *rules], object)
+    cause = causes[np.diff(logs, axis=0, prepend=0).argmax(axis=0)]
+    evidence = np.where(values[j] == values[j], logs[-1], 0)
+
+    def offer(rule: Rule | Formula, own: np.ndarray, rows: np.ndarray) -> None:
+        value[rows], source[rows] = own[rows], np.where(own[rows] == own[rows], rule, None)
+
+    # Each rule overrules those before it, where it has enough to go on.
+    is_estimated, is_broken = np.zeros((2, n), bool)
+    for rule in rules:
+        if isinstance(rule, Estimate):
+            offer(rule, rule.expected(values), is_estimated := ~np.isnan(values[rule.given]).all(0))
+            continue
+        typical, is_usual, outweighs = _by_lookup(rule, values[j], values)
+        # That a value is missing or a placeholder may be why the row is unlike the others.
+        applies = (values[j] == values[j]) | rule.is_dependency
+        applies &= outweighs | np.isnan(value)
+        if profile.is_number:
+            offer(rule, typical, applies & (is_usual | ~is_estimated))
+        else:
+            offer(rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value)))
+    for formula in (own for own in model.formulas if j in own.columns):
+        solved = profile.rounded(formula.solve(j, values)[0])
+        solved = np.where(formula.tested(values)[0], values[j], solved)
+        mends = formula.tested(_with(values, j, solved))[0]
+        offer(formula, solved, mends & ~is_broken)
+        rows, found = model.by_formula(formula, values)
+        own = found[formula.columns.index(j)]
+        stronger = own > evidence[rows] - 1
+        rows = rows[stronger]
+        cause[rows], evidence[rows] = formula, np.maximum(own[stronger], evidence[rows])
+        offer(formula, solved, rows[mends[rows]])
+        is_broken[rows] = True
+    return Expectation(profile.rounded(value), source, cause, evidence)

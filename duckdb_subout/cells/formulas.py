@@ -1,0 +1,71 @@
+"""A formula: a column that is a sum of products of others, to the last digit, in most rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .verdict import repeated
+
+Product = tuple[int, ...]  # of distinct columns; of none for a constant
+ERRORS = 0.05  # of the rows may break a formula; any more are true exceptions
+
+
+def product(columns: Product, values: np.ndarray) -> np.ndarray:
+    return math.prod((values[j] for j in columns), start=np.ones(values.shape[1]))
+
+
+@dataclass(frozen=True)
+class Formula:
+    """Each column occurs at most once in a product, so the formula can be solved for any."""
+
+    column: int
+    terms: list[tuple[float, Product]]
+    precision: float  # the error allowed, relative to the terms
+    rounded: int  # the column that may be off by `step` too
+    step: float
+    scope: tuple[int, list[float]] | None = None  # a column, and the values for which it holds
+    holds: int = 0
+    rows: int = 0
+
+    @property
+    def columns(self) -> list[int]:
+        return [self.column, *dict.fromkeys(j for _, own in self.terms for j in own)]
+
+    given = columns
+
+    def sides(self, j: int) -> tuple[list[tuple[float, Product]], list[tuple[float, Product]]]:
+        """Terms whose quotient is column j."""
+        terms = [(-1.0, (self.column,)), *self.terms]
+        above = [(weight, own) for weight, own in terms if j not in own]
+        return above, [(-w, tuple(k for k in own if k != j)) for w, own in terms if j in own]
+
+    def _quotient(self, j: int, values: np.ndarray) -> list[np.ndarray]:
+        zeros = np.zeros(values.shape[1])
+        return [sum((w * product(own, values) for w, own in side), zeros) for side in self.sides(j)]
+
+    def solve(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What column j should be, and by how much it could differ from that."""
+        above, below = self._quotient(j, values)
+        return above / below, self.tolerance(values) / np.abs(below)
+
+    def tolerance(self, values: np.ndarray) -> np.ndarray:
+        size = sum(np.abs(weight * product(own, values)) for weight, own in self.terms)
+        slope = np.abs(self._quotient(self.rounded, values)[1]) if self.step else 0
+        return self.precision * size + self.step * slope
+
+    def tested(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Flags for the rows in which it holds, and for those in which it is broken."""
+        error = np.abs(self._quotient(self.column, values)[0] - values[self.column])
+        applies = error == error
+        if self.scope:
+            applies &= np.isin(values[self.scope[0]], self.scope[1])
+        holds = applies & (error <= self.tolerance(values)) & np.isfinite(error)
+        return holds, applies & ~holds
+
+    def evidence(self, sure: float) -> float:
+        broken = max(self.rows - self.holds, 1)
+        exceptions = max(broken / self.rows - ERRORS, 0) if broken > 1 else 0
+        return -float(np.log(exceptions + np.exp(-repeated(sure, broken))))

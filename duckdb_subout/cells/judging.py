@@ -1,0 +1,115 @@
+"""A group's rows of a sheet: learning from them, and finding their doubtful cells."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..runtime import tasks
+from . import learning, patterns
+from .blame import EXAMINED, Blamed, blame
+from .model import CellModel
+from .profiles import without_placeholders
+from .sheet import Sheet
+from .texts import STRAY, Faults, Wording
+from .verdict import repeated
+
+Rows = np.ndarray | slice
+_BLANK_SHARE, _BLANK_ROWS = 0.05, 10  # a word that is so common among numbers stands for no value
+_CHUNK_ROWS, _CHUNK_VALUES = 1 << 15, 1 << 23
+
+
+def _of(values: np.ndarray, rows: Rows) -> np.ndarray:
+    return values[:, rows] if isinstance(rows, slice) else values.take(rows, axis=1)
+
+
+def learn(sheet: Sheet, rows: Rows, sure: float, is_sample: bool = False) -> CellModel:
+    values, kinds = _of(sheet.values, rows), [feature.kind for feature in sheet.features]
+    model, wordings, blanks = learning.learn(values, kinds, sure, is_sample), {}, {}
+
+    def learn_text(j: int) -> None:
+        (codes, counts), name = sheet.texts[j].tally(rows), sheet.names[j]
+        texts = sheet.texts[j].values.take(codes)
+        if sheet.is_parsed(j):
+            common = counts >= max(_BLANK_SHARE * len(sheet.texts[j].codes[rows]), _BLANK_ROWS)
+            words = texts.take(np.flatnonzero(common)).to_pylist()
+            blanks[name] = sorted(word for word in words if not word.startswith("#"))
+        elif len(codes):
+            wordings[name] = Wording(patterns.learn(texts, counts), float(np.median(counts)))
+            if sheet.is_category(j):
+                labels, profile = sheet.features[j].labels, model.profiles[j]
+                wordings[name] = replace(wordings[name], labels=labels, profile=profile)
+
+    tasks.each(learn_text, list(sheet.texts), values.size < tasks.CHUNK_VALUES)
+    return replace(model, wordings=dict(sorted(wordings.items())), blanks=dict(sorted(blanks.items())))
+
+
+def text_faults(sheet: Sheet, model: CellModel, j: int, codes: np.ndarray) -> Faults:
+    """What is wrong with some of the distinct texts of a column."""
+    texts, name = sheet.texts[j].values.take(codes), sheet.names[j]
+    zeros = np.zeros(len(codes), int)
+    if sheet.is_parsed(j):
+        is_blank = np.isin(texts.to_pylist(), model.blanks.get(name, []))
+        return Faults(np.where(is_blank, 0, model.sure), zeros + STRAY, zeros)
+    if (wording := model.wordings.get(name)) is None:
+        return Faults(zeros * 0.0, zeros, zeros)
+    rows = wording.profile.rows_of(codes)
+    if model.is_sample:  # the fitted rows had every label, though the sample may not
+        rows = np.maximum(rows, codes < len(wording.labels))
+    return wording.judge(texts, rows, model.sure)
+
+
+def _by_text(sheet: Sheet, model: CellModel, j: int, rows: Rows) -> np.ndarray | None:
+    """The evidence against each row's text, or None if there is none."""
+    text = sheet.texts[j]
+    codes = text.tally(rows)[0]
+    if not len(codes) or not (found := text_faults(sheet, model, j, codes).evidence).any():
+        return None
+    evidence = np.zeros(len(text.values) + 1, np.float32)
+    evidence[codes] = found
+    return evidence[text.codes[rows]]
+
+
+def _lone(j: int, evidence: np.ndarray) -> Blamed:
+    rows = np.flatnonzero(evidence)
+    return Blamed(rows, np.full(len(rows), j), evidence[rows], evidence[rows])
+
+
+@np.errstate(all="ignore")
+def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
+    """The cells with any evidence against them, with their rows as places in `rows`."""
+    values = _of(sheet.values, rows)
+    (width, n), is_small = values.shape, values.size < tasks.CHUNK_VALUES
+    found = tasks.each(lambda j: _by_text(sheet, model, j, rows), list(sheet.texts), is_small)
+    by_text = {j: own for j, own in zip(sheet.texts, found, strict=True) if own is not None}
+    lone = [_lone(j, by_text.pop(j)) for j in list(by_text) if not sheet.is_category(j)]
+    for j, profile in enumerate(model.profiles):
+        for value, count in profile.placeholders:
+            lone.append(_lone(j, (values[j] == value) * np.float32(repeated(model.sure, count))))
+
+    @np.errstate(all="ignore")
+    def in_chunk(begin: int) -> Blamed:
+        span = slice(begin, begin + size)
+        own = np.ascontiguousarray(without_placeholders(model.profiles, values[:, span]))
+        alone = np.array([profile.wildness(own[j]) for j, profile in enumerate(model.profiles)])
+        for j, evidence in by_text.items():
+            alone[j] = evidence[span]
+        blamed = blame(model, own, alone)
+        return blamed._replace(row=blamed.row + begin)
+
+    size = min(_CHUNK_ROWS, _CHUNK_VALUES // width)
+    return Blamed.joined(lone + tasks.each(in_chunk, range(0, n, size)))
+
+
+def context(
+    sheet: Sheet, model: CellModel, rows: np.ndarray, blamed: Blamed, before: np.ndarray, j: int
+) -> np.ndarray:
+    """The values that column j was judged by in `rows`, which rise: without the cells of each row
+    that come in `blamed` before its place in `before`."""
+    values = without_placeholders(model.profiles, sheet.values.take(rows, axis=1))
+    places = np.searchsorted(rows, blamed.row).clip(max=len(rows) - 1)
+    earlier = (rows[places] == blamed.row) & (np.arange(len(places)) < before[places])
+    earlier &= (blamed.feature < len(values)) & (blamed.feature != j) & (blamed.evidence >= EXAMINED)
+    values[blamed.feature[earlier], places[earlier]] = np.nan
+    return values

@@ -1,0 +1,63 @@
+"""Keys: the values of a few columns, or the ranges that they fall in, and rows grouped by them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.lookups import bin_numbers, find_keys, mix_in, number_keys
+
+
+class Part(NamedTuple):
+    """A column's own values, or with `edges` the numbers of the ranges that start at them."""
+
+    column: int
+    edges: tuple[float, ...] = ()
+
+    def of(self, values: np.ndarray) -> np.ndarray:
+        own = values[self.column]
+        return bin_numbers(own, np.array(self.edges)) if self.edges else own
+
+
+def hashed(parts: Iterable[np.ndarray]) -> np.ndarray:
+    hashes = None
+    for part in parts:
+        start = np.ones(len(part), np.uint64) if hashes is None else hashes
+        hashes = mix_in(start, np.ascontiguousarray(part, float))
+    assert hashes is not None
+    return hashes
+
+
+def _slots(keys: int, room: int) -> np.ndarray:
+    return np.full(1 << (room * keys).bit_length(), -1, np.int32)
+
+
+def numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's number among the distinct keys, -1 for a blank; and each key's first row."""
+    return number_keys(hashes, _slots(len(hashes), 2))
+
+
+def sizes_of(numbers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    return np.bincount(numbers + 1, weights, minlength=1)[1:]
+
+
+def grouped(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have a key, ordered by it, and where each key's rows start and the last end."""
+    starts = np.append(0, sizes_of(numbers).cumsum())
+    narrow = numbers.astype(np.int16) if len(starts) < 1 << 15 else numbers  # sorts by radix
+    order = np.argsort(narrow, kind="stable")
+    return order[len(order) - starts[-1] :].astype(np.uint32), starts
+
+
+class Index:
+    """Finds keys among distinct ones."""
+
+    def __init__(self, hashes: np.ndarray) -> None:
+        self._hashes, self._slots = hashes, _slots(len(hashes), 4)
+        number_keys(hashes, self._slots)
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Their places, and -1 for one that is not there."""
+        return find_keys(self._slots, self._hashes, hashes)

@@ -1,0 +1,173 @@
+"""Learning the rules of a group of rows: choosing them on a sample, and counting on all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..features import dependence, sampling
+from ..features.columns import CATEGORY
+from ..runtime import tasks
+from . import estimate_search, formula_search, lookup_search, lookups, verdict
+from .columns import Column
+from .estimates import Estimate
+from .formulas import Formula
+from .keys import hashed
+from .lookups import Lookup
+from .model import CellModel, Rule
+from .profiles import profile, without_placeholders
+
+_MIN_ROWS = 20  # with fewer, chance mimics any rule
+_MEDIAN_ROWS = 1 << 16  # that the medians of codes come from
+_ALL_PAIRS = 32  # in a wider table a column is only tried with so many others
+
+
+def _order(values: np.ndarray, ranges: np.ndarray) -> list[int]:
+    """An order of the columns that depends on their values alone, and mostly on their extremes."""
+    low, high = np.nan_to_num(ranges)
+    sums = np.zeros(len(values), np.int64)
+    for tied in np.flatnonzero((np.equal.outer(low, low) & np.equal.outer(high, high)).sum(0) > 1):
+        sums[tied] = (np.nan_to_num(values[tied]).view(np.int64) >> 32).sum()
+    return np.lexsort((sums, high, low)).tolist()
+
+
+def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
+    """A hash of each row that depends neither on the other rows nor on the columns' names."""
+    return hashed(np.where(values[j] == values[j], values[j], np.inf) for j in order)
+
+
+def _candidates(columns: list[Column], sample: np.ndarray) -> list[list[Column]]:
+    """For each column, the others that may say something about it; the likeliest first."""
+    places = [column.place for column in columns]
+    is_category = np.array([column.kind == CATEGORY for column in columns])
+    scores = dependence.dependence(sample[places], is_category)
+    if len(columns) > _ALL_PAIRS:
+        # Codes with many values show little in so coarse a test, so they are tried with each other.
+        is_code = np.array([c.kind == CATEGORY and len(c.exact.sizes) > _MIN_ROWS for c in columns])
+        scores = scores - dependence.chance_level(len(columns))
+        scores = np.where(np.outer(is_code, is_code), scores.clip(0), scores)
+    else:
+        scores = scores.clip(0)
+    np.fill_diagonal(scores, -1)
+    ranked = np.argsort(-scores, axis=1, kind="stable")[:, :_ALL_PAIRS]
+    return [[columns[k] for k in own[scores[j, own] >= 0]] for j, own in enumerate(ranked)]
+
+
+def _derived(formulas: list[Formula], j: int) -> set[int]:
+    """The columns that are computed from column j, directly or not."""
+    direct = [own.column for own in formulas if j in own.columns[1:]]
+    return {*direct, *(k for column in direct for k in _derived(formulas, column))}
+
+
+class _Search(NamedTuple):
+    values: np.ndarray
+    sample: np.ndarray
+    larger: np.ndarray
+
+    def _count(self, column: Column, *choice: Any) -> Lookup:
+        tasks.checkpoint()
+        return lookups.count(*choice, self.values, column.profile)
+
+    def _as_dependency(self, column: Column, lookup: Lookup) -> Lookup:
+        return lookup.as_dependency(len(self.values), column.profile.is_amount)
+
+    def dependencies(self, column: Column, others: list[Column]) -> list[Lookup]:
+        parts = lookup_search.determinants(column, others)
+        found = (self._count(column, (part,), column.exact.part, 1.0) for part in reversed(parts))
+        return [own for lookup in found if (own := self._as_dependency(column, lookup)) is not lookup]
+
+    @np.errstate(all="ignore")
+    def estimate(self, column: Column, others: list[Column]) -> Estimate | None:
+        if not (others and column.is_spread) or len(column.ordered) < _MIN_ROWS:
+            return None
+        return estimate_search.search(column, others, self.sample, self.larger)
+
+    def formulas(
+        self, columns: list[Column], others: list[list[Column]], estimates: list[Estimate | None]
+    ) -> list[Formula]:
+        found: list[Formula] = []
+        for column, own, estimate in zip(columns, others, estimates, strict=True):
+            while estimate and column.is_exact and all(f.column != column.place for f in found):
+                tasks.checkpoint()
+                below = _derived(found, column.place)
+                own = [other for other in own if other.place not in below]
+                own.sort(key=lambda other: other.place not in estimate.given)
+                taken = {j for formula in found for j in formula.columns}
+                free = {other.place for other in own} - taken
+                if not (formula := formula_search.search(column, own, self.sample, free)):
+                    break
+                holds, broken = map(np.count_nonzero, formula.tested(self.values))
+                found.append(replace(formula, holds=int(holds), rows=int(holds + broken)))
+        return found
+
+    @np.errstate(all="ignore")
+    def rules(
+        self, column: Column, others: list[Column], estimate: Estimate | None, exact: list[Lookup]
+    ) -> list[Rule]:
+        """The estimate, then lookups for the rows that `exact` dependencies leave open, then those."""
+        base, is_open = np.ones(self.sample.shape[1]), column.values == column.values
+        base = np.nan_to_num(estimate.ratios(self.sample, base), nan=1) if estimate else base
+        for dependency in exact:
+            key = dependency.find(self.sample)[0]
+            is_open &= np.append(dependency.groups[2], 0)[key] < 2
+        chosen, found = lookup_search.search(column, others, base, is_open), []
+        for k, (key, target, strength) in enumerate(chosen):
+            lookup = self._count(column, key, target, strength)
+            # If a longer key predicts its exceptions, they are not errors.
+            if len(key) > 1 and all(later[: len(key)] != key for later, *_ in chosen[k + 1 :]):
+                lookup = self._as_dependency(column, lookup)
+            if all(key != dependency.key for dependency in exact):
+                found.append(lookup)
+        found.sort(key=lambda lookup: lookup.is_dependency)
+        return [estimate, *found, *exact] if estimate else [*found, *exact]
+
+
+def _columns(
+    values: np.ndarray, kinds: list[str], rows: np.ndarray, order: list[int], is_sample: bool
+) -> Iterator[Column]:
+    for j in order:
+        tasks.checkpoint()
+        own, is_exact = values[j, rows], kinds[j] == CATEGORY or not is_sample
+        found = profile(values[j], own, kinds[j], is_exact)
+        own[found.is_placeholder(own) | (found.wildness(own) > verdict.LEAST)] = np.nan
+        own[np.isinf(own)] = np.nan
+        yield Column(j, kinds[j], found, own, is_exact)
+
+
+@np.errstate(all="ignore")
+def learn(values: np.ndarray, kinds: list[str], sure: float, is_sample: bool = False) -> CellModel:
+    """From `values[feature, row]`. The numbers of a sample may be off in their last digits."""
+    order, n = _order(values, sampling.extremes(values)), values.shape[1]
+    drawn = sampling.sample_rows(fingerprints(values, order), _MEDIAN_ROWS)
+    columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
+    by_place = sorted(columns, key=lambda column: column.place)
+    profiles, rules = [column.profile for column in by_place], [[] for _ in order]
+    model = CellModel(order, profiles, rules, [], {}, {}, sure, is_sample)
+    if n < _MIN_ROWS or len(order) < 2:
+        return model
+    values = without_placeholders(profiles, values)
+    search = _Search(values, np.array([c.values for c in by_place]), values.take(drawn, axis=1))
+    others = _candidates(columns, search.sample)
+    places = range(len(columns))
+
+    def start(column: Column, own: list[Column]) -> tuple[Estimate | None, list[Lookup]]:
+        exact = search.dependencies(column, own)
+        return None if exact else search.estimate(column, own), exact
+
+    started = tasks.each(lambda k: start(columns[k], others[k]), places)
+    estimates = [estimate for estimate, _ in started]
+    formulas = search.formulas(columns, others, estimates)
+
+    def rules_for(k: int) -> list[Rule]:
+        """A formula's columns are predicted without it, which shows which of them broke it."""
+        j = columns[k].place
+        below = _derived(formulas, j)
+        own = [c for c in others[k] if c.place not in below and j not in _derived(formulas, c.place)]
+        first = started[k] if len(own) == len(others[k]) else start(columns[k], own)
+        return search.rules(columns[k], own, *first)
+
+    found = dict(zip(order, tasks.each(rules_for, places), strict=True))
+    return replace(model, rules=[found[j] for j in places], formulas=formulas)

@@ -1,0 +1,129 @@
+"""A lookup: the values that the other rows with the same key have.
+
+Each refines what the rules below it say, as a Dirichlet process does its base: with n other rows
+of which c agree, a value's chance is (c + strength × chance below) / (n + strength). One row is
+always taken off the counts, so no row vouches for itself, whether or not it was fitted.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..kernels.lookups import mix_in
+from .keys import Index, Part, hashed, numbered, sizes_of
+from .profiles import Profile
+
+SLIPS = 0.1  # a dependency is near-exact if a smaller share of its values could be stray draws
+_STRICTER = 4  # for an amount, and for a second column in the key: those have true exceptions
+_TIE = 0.01  # the least strength where two rows disagree
+_SMALL_KEY = 2  # with more columns, rows agree because they are copies of one another
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Keys that occur once, and pairs of a key and a value that do, are not kept."""
+
+    key: tuple[Part, ...]
+    target: Part
+    strength: float
+    is_dependency: bool  # near-exact, so that its rare exceptions do not vouch for one another
+    rows: int  # that have a value
+    keys: np.ndarray  # [part, key]
+    groups: np.ndarray  # by key: its rows, their typical value, and the rows that share it
+    pairs: np.ndarray  # by pair: the key's place, the value, its rows, all rows with that value
+
+    @property
+    def given(self) -> list[int]:
+        return [part.column for part in self.key]
+
+    @cached_property
+    def _indexes(self) -> tuple[Index, Index]:
+        hashes = hashed(self.keys)
+        return Index(hashes), Index(mix_in(hashes[self.pairs[0].astype(int)], self.pairs[1]))
+
+    @cached_property
+    def _weights(self) -> tuple[np.ndarray, np.ndarray]:
+        """Of the ratio below, by key, and of the agreeing rows, by pair; last, for one not found."""
+        (sizes, _, support), (key, _, rows, overall) = self.groups, self.pairs
+        key = key.astype(int)
+        # Of two rows that disagree, either may be the right one.
+        strength = np.where(support > 1, self.strength, max(self.strength, _TIE))
+        others = sizes - 1 + strength
+        lift = (self.rows - 1) / (overall - 1)
+        if self.is_dependency:
+            lift = np.where(rows <= SLIPS * support[key], self.strength, lift)
+        return np.append(strength / others, 1), np.append((rows - 1) * lift / others[key], 0)
+
+    def find(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's place among the keys and among the pairs, or -1."""
+        hashes, (keys, pairs) = hashed(part.of(values) for part in self.key), self._indexes
+        return keys.find(hashes), pairs.find(mix_in(hashes, self.target.of(values)))
+
+    def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
+        (key, pair), (kept, added) = self.find(values), self._weights
+        return kept.take(key) * below + added.take(pair)
+
+    def as_dependency(self, width: int, is_amount: bool) -> Lookup:
+        """With the strength of a near-exact dependency, if it is one.
+
+        That strength expects one true exception among all the `width` columns of the table.
+        """
+        (sizes, _, support), (key, _, rows, overall) = self.groups, self.pairs
+        if len(self.key) > _SMALL_KEY or any(part.edges for part in (*self.key, self.target)):
+            return self
+        common = np.zeros(len(sizes))
+        usual = rows == support[key.astype(int)]
+        common[key[usual].astype(int)] = overall[usual] / self.rows
+        broken, by_chance = (sizes - support).sum(), (sizes - 1) @ (1 - common)
+        allowed = SLIPS / _STRICTER ** (is_amount + len(self.key) - 1)
+        if 2 * sizes.sum() < self.rows or broken > allowed * by_chance:
+            return self
+        return replace(self, is_dependency=True, strength=1 / (len(sizes) * width))
+
+
+def _middles(target: Part, profile: Profile, bins: np.ndarray) -> np.ndarray:
+    """A value that stands for each of some ranges."""
+    ends = np.searchsorted(profile.quantiles, [-np.inf, *target.edges, np.inf])
+    middles = profile.quantiles[np.minimum((ends[:-1] + ends[1:]) // 2, len(profile.quantiles) - 1)]
+    return middles[bins.astype(int)]
+
+
+def count(
+    key: tuple[Part, ...], target: Part, strength: float, values: np.ndarray, profile: Profile
+) -> Lookup:
+    """A lookup over all of `values[column, row]`, the same in any order of the rows."""
+    own = target.of(values)
+    hashes = hashed(part.of(values) for part in key)
+    numbers, firsts = numbered(mix_in(hashes, own))
+    rows, value = sizes_of(numbers), own[firsts]
+    overall_numbers = numbered(hashed([own]))[0]
+    overall = sizes_of(overall_numbers)
+
+    # From here on an entry is a pair, and they are in order of key and value.
+    order = np.argsort(value)
+    order = order[np.argsort(hashes[firsts[order]], kind="stable")]
+    firsts, rows, value = firsts[order], rows[order], value[order]
+    group, starts = numbered(hashes[firsts])
+    sizes = sizes_of(group, rows)
+    if profile.is_number:
+        ends = rows.cumsum()
+        typical = np.searchsorted(ends, (ends - rows)[starts] + sizes / 2)
+    else:
+        typical = np.lexsort((-rows, group))[starts]
+    shown = _middles(target, profile, value[typical]) if target.edges else value[typical]
+    kept, repeated = sizes > 1, rows > 1
+    examples = values.take(firsts[starts[kept]], axis=1)
+    pairs = np.array([kept.cumsum()[group] - 1, value, rows, overall[overall_numbers[firsts]]])
+    return Lookup(
+        key,
+        target,
+        strength,
+        False,
+        int(overall.sum()),
+        np.array([part.of(examples) for part in key]),
+        np.array([sizes, shown, rows[typical]]).compress(kept, axis=1),
+        pairs.compress(repeated, axis=1),
+    )

@@ -1,0 +1,101 @@
+"""The rules of one group of rows, and the evidence that they give against each cell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .estimates import Estimate
+from .formulas import Formula
+from .lookups import Lookup
+from .profiles import Profile
+from .texts import Wording
+
+Rule = Estimate | Lookup
+_RARE = 20  # times its rows: the most by which lookups can make a category less likely
+_EXPLAINED = 3.0  # a row that makes its value e³ times as likely leaves no doubt of it
+
+
+@dataclass(frozen=True)
+class CellModel:
+    """Below, `values[feature, row]` have their placeholders blank."""
+
+    order: list[int]  # of the features, by their values; it breaks ties, where names must not
+    profiles: list[Profile]
+    rules: list[list[Rule]]  # for each feature; each refines those before it
+    formulas: list[Formula]
+    wordings: dict[str, Wording]  # by column
+    blanks: dict[str, list[str]]  # by column of numbers or dates: words that stand for no value
+    sure: float
+    is_sample: bool  # whether its counts are those of a sample
+
+    @cached_property
+    def dependents(self) -> list[list[int]]:
+        """For each feature, the others whose evidence may change with it."""
+        found: list[dict[int, None]] = [{} for _ in self.rules]
+        for j in self.order:
+            mates = [k for own in self.formulas if j in own.columns for k in own.columns]
+            for k in (*mates, *(k for rule in self.rules[j] for k in rule.given)):
+                found[k][j] = None
+        return [[j for j in own if j != k] for k, own in enumerate(found)]
+
+    def stages(self, j: int, values: np.ndarray) -> list[np.ndarray]:
+        """How much likelier each value is in its row than in any: at first, and after each rule."""
+        found, profile = [np.ones(values.shape[1])], self.profiles[j]
+        for rule in self.rules[j]:
+            found.append(rule.ratios(values, found[-1]))
+            if isinstance(rule, Lookup) and not rule.is_dependency and profile.counts.size:
+                # The few rows of a rare category cannot show all the places where it may occur.
+                rows = np.flatnonzero(found[-1] < 1 / _RARE)
+                least = 1 / (_RARE * np.maximum(profile.rows_of(values[j, rows]), 1))
+                found[-1][rows] = np.maximum(found[-1][rows], least)
+        return found
+
+    def _by_rules(self, j: int, values: np.ndarray, alone: np.ndarray) -> np.ndarray:
+        """A value's evidence `alone` falls if its row explains it. That of text also rises if the
+        row contradicts it; an estimate has already counted how far out a number is."""
+        found = -np.log(self.stages(j, values)[-1]) if self.rules[j] else np.zeros(len(alone))
+        if self.profiles[j].is_number:
+            explained = found + alone * (found > -_EXPLAINED)
+            found = np.where(found > 0, np.maximum(found, alone), explained)
+        else:
+            found += alone
+        return np.where(values[j] == values[j], found, 0)
+
+    def _odds(self, formula: Formula, j: int, values: np.ndarray) -> np.ndarray:
+        """The log odds that it is column j that breaks a formula: of its value as an error, and
+        of the value that would mend it as a true one."""
+        profile, mended = self.profiles[j], values.copy()
+        solved, leeway = formula.solve(j, values)
+        mended[j] = profile.rounded(solved)
+        share = profile.share_near(mended[j], np.maximum(2 * leeway, profile.step))
+        odds = np.log(np.nan_to_num(share) * formula.tested(mended)[0] + 1e-12)
+        for sign, own in ((1, values), (-1, mended)):
+            odds += sign * self._by_rules(j, own, profile.wildness(own[j]))
+        return odds
+
+    def by_formula(self, formula: Formula, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that break it, and the evidence against each of its columns in those."""
+        rows = np.flatnonzero(formula.tested(values)[1])
+        if not len(rows):
+            return rows, np.empty((len(formula.columns), 0))
+        broken = values.take(rows, axis=1)
+        odds = np.array([self._odds(formula, j, broken) for j in formula.columns])
+        return rows, formula.evidence(self.sure) + odds - odds.max(axis=0)
+
+    def evidence(self, features: Iterable[int], values: np.ndarray, alone: np.ndarray) -> np.ndarray:
+        """By feature and row. `alone` is the evidence that needs no other column."""
+        places = {j: k for k, j in enumerate(features)}
+        found = np.empty((len(places), values.shape[1]), np.float32)
+        for j, k in places.items():
+            found[k] = self._by_rules(j, values, alone[j])
+        for formula in self.formulas:
+            if places.keys() & formula.columns:
+                rows, evidence = self.by_formula(formula, values)
+                for j, own in zip(formula.columns, evidence, strict=True):
+                    if j in places:
+                        found[places[j], rows] = np.maximum(found[places[j], rows], own)
+        return found

@@ -1,0 +1,102 @@
+"""A pattern: the few shapes that nearly all of a column's text has, such as AA-9999."""
+
+from __future__ import annotations
+
+import string
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..features.columns import distinct
+from ..kernels.text import shapes
+
+# How closely a shape follows the text: character by character; the same, with letters and digits
+# alike; by runs of letters and of digits; or by a few marks alone.
+# Or only by whether there is a letter, in a column of words.
+GRAINS = EXACT, LENGTH, RUNS, MARKS, WORDS = "exact", "length", "runs", "marks", "words"
+_USUAL = 0.05  # a shape that so many rows have is usual; and fewer than so many may have others
+_FOLLOWERS = 10  # distinct values that it takes to show a pattern
+# How much likelier a break is to be an error than its share alone suggests. Each makes a break
+# suspect if 99% of the rows have one length, or 95% one kind of shape.
+_ODDS = {EXACT: 10, LENGTH: 10, RUNS: 50, MARKS: 50, WORDS: 2}
+_GLANCE = 256  # values
+
+
+@lru_cache(64)
+def _table(grain: str, marks: str) -> np.ndarray:
+    table = np.arange(256, dtype=np.uint8)
+    table[list(string.ascii_letters.encode())] = table[0xC0:] = ord("A")
+    table[list(string.digits.encode())] = ord("A" if grain == LENGTH else "9")
+    table[0x80:0xC0] = 0  # the later bytes of a letter
+    table[ord(" ")] = ord("A" if grain == RUNS else " ")
+    return table * np.isin(table, list(marks.encode())) if grain == MARKS else table
+
+
+def shapes_of(texts: pa.Array, grain: str, marks: str = "") -> pa.Array:
+    texts = texts.cast(pa.large_string())
+    ends = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset).copy()
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
+    data.flags.writeable = False  # so that one compiled form serves all
+    data, ends = shapes(data, ends, _table(grain, marks), grain in (RUNS, MARKS))
+    return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(data))
+
+
+@dataclass(frozen=True)
+class Pattern:
+    grain: str
+    marks: str  # that the grain MARKS keeps
+    usual: list[str]  # the commonest first
+    follow: int
+    rows: int
+
+    def broken(self, texts: pa.Array) -> np.ndarray:
+        if self.grain == WORDS:
+            return ~np.asarray(pc.match_substring_regex(texts, r"\pL"))
+        found = shapes_of(texts, self.grain, self.marks)
+        return ~np.asarray(pc.is_in(found, pa.array(self.usual, found.type)))
+
+    @property
+    def evidence(self) -> float:
+        return float(np.log(_ODDS[self.grain] * self.follow / max(self.rows - self.follow, 1)))
+
+
+def _pattern(texts: pa.Array, counts: np.ndarray, grain: str, marks: str) -> Pattern | None:
+    found, codes = distinct(shapes_of(texts, grain, marks))
+    rows, total = np.bincount(codes, counts), counts.sum()
+    usual = np.flatnonzero(rows >= (_USUAL if grain in (RUNS, MARKS) else 1 - _USUAL) * total)
+    followers = np.isin(codes, usual).sum()
+    if rows[usual].sum() < (1 - _USUAL) * total or followers < max(_FOLLOWERS, len(texts) / 2):
+        return None
+    ranked = sorted(zip(-rows[usual], found.take(usual).to_pylist(), strict=True))
+    return Pattern(grain, marks, [s for _, s in ranked], int(rows[usual].sum()), int(total))
+
+
+def _share(texts: pa.Array, counts: np.ndarray, pattern: str) -> float:
+    return float(counts[np.asarray(pc.match_substring_regex(texts, pattern))].sum() / counts.sum())
+
+
+def learn(texts: pa.Array, counts: np.ndarray) -> list[Pattern]:
+    """The patterns of distinct, trimmed `texts` that so many rows have."""
+    if len(texts) < _FOLLOWERS:
+        return []
+    # A glance only rules out what it shows to be far off, so the order of rows does not matter.
+    total = counts.sum()
+    glance = texts.take(np.searchsorted(counts.cumsum(), np.linspace(1, total, _GLANCE)))
+    words = glance.to_pylist()
+    marks = "".join(
+        mark
+        for mark in string.punctuation
+        if 2 * sum(mark in word for word in words) > len(words)
+        and _share(texts, counts, "\\" + mark) >= 1 - _USUAL
+    )
+    grains = [MARKS] * bool(marks)
+    for grain in (EXACT, LENGTH):
+        grains += [grain] * bool(2 * np.bincount(distinct(shapes_of(glance, grain))[1]).max() > _GLANCE)
+    is_code = (marks or _share(texts, counts, r"\d") > 0.5) and _share(texts, counts, " .* ") < 0.5
+    found = [_pattern(texts, counts, grain, marks) for grain in [RUNS] * bool(is_code) + grains]
+    if not is_code and (lettered := _share(texts, counts, r"\pL")) >= 1 - _USUAL / 5:
+        found.append(Pattern(WORDS, "", [], round(lettered * total), int(total)))
+    return [pattern for pattern in found if pattern]

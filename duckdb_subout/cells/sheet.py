@@ -1,0 +1,96 @@
+"""A table as its cells are judged: the matrix of features, and the text that that leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..features import columns, text_values
+from ..features.columns import CATEGORY, Column
+from ..features.feature import Feature
+from ..runtime import tasks
+
+
+class Text(NamedTuple):
+    """Distinct texts, and each row's place among them, which is -1 for a blank."""
+
+    values: pa.Array
+    codes: np.ndarray
+
+    @staticmethod
+    def of(column: Column) -> Text:
+        if not columns.is_text((column := columns.plain(column)).type):
+            column = pa.array(columns.texts(columns.whole(column)), pa.large_string())
+        values, codes = columns.distinct(pc.utf8_trim_whitespace(column))
+        is_blank = np.append(text_values.is_blank(values), True)
+        places = np.where(is_blank, -1, (~is_blank).cumsum() - 1).astype(np.int32)
+        return Text(columns.where(values, ~is_blank[:-1]).cast(pa.large_string()), places[codes])
+
+    def tally(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """The places of the texts that `rows` have, and how many have each."""
+        codes = self.codes[rows]
+        if len(codes) < len(self.values):
+            return np.unique(codes[codes >= 0], return_counts=True)
+        counts = np.bincount(codes + 1, minlength=1)[1:]
+        return np.flatnonzero(counts), counts[counts > 0]
+
+
+def _only(column: Column, wanted: np.ndarray) -> Text:
+    codes, rows = np.full(len(wanted), -1, np.int32), np.flatnonzero(wanted)
+    values, codes[rows] = Text.of(column.take(rows))
+    return Text(values, codes)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A cell's place is that of its feature, or after those that of its column of free text."""
+
+    source: Mapping[str, Column]
+    features: list[Feature]
+    values: np.ndarray
+    free: list[str]  # columns of identifiers or free text
+    unseen: np.ndarray | None = None  # by feature and row: a spelling that a model never saw
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [feature.name for feature in self.features] + self.free
+
+    def _text(self, j: int) -> Text | None:
+        if j >= len(self.features):
+            return Text.of(self.source[self.names[j]])
+        feature, own = self.features[j], self.values[j]
+        if feature.kind != CATEGORY:
+            column = columns.plain(self.source.get(feature.column, pa.nulls(0)))
+            may_stray = columns.is_text(column.type) and np.isnan(own).any()
+            return _only(column, np.isnan(own)) if may_stray else None
+        labels = pa.array(feature.labels, pa.large_string())
+        codes = np.where(own == own, own, -1).astype(np.int32)
+        if self.unseen is None or not self.unseen[j].any():
+            return Text(labels, codes)
+        new = _only(self.source[feature.column], self.unseen[j])
+        codes = np.where(new.codes >= 0, new.codes + len(labels), codes)
+        return Text(pa.concat_arrays([labels, new.values]), codes)
+
+    @cached_property
+    def texts(self) -> dict[int, Text]:
+        """A category's labels and then its new spellings; the text among numbers that is not one;
+        and free text."""
+        found = tasks.each(self._text, range(len(self.names)))
+        return {j: text for j, text in enumerate(found) if text is not None}
+
+    def is_category(self, j: int) -> bool:
+        return j < len(self.features) and self.features[j].kind == CATEGORY
+
+    def is_parsed(self, j: int) -> bool:
+        return j < len(self.features) and not self.is_category(j)
+
+    def spelt(self, j: int, rows: np.ndarray) -> list[str]:
+        """Cells as the source has them."""
+        name = self.features[j].column if j < len(self.features) else self.names[j]
+        return columns.texts(columns.whole(columns.plain(self.source[name].take(rows))))

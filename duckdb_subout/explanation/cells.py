@@ -1,0 +1,158 @@
+"""Why a cell is doubted, in the user's names and units. Every count in it is one of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from ..cells import patterns, texts
+from ..cells.estimates import Estimate
+from ..cells.formulas import Formula, Product
+from ..cells.keys import Part
+from ..cells.lookups import Lookup
+from ..cells.model import CellModel, Rule
+from ..cells.profiles import SINGLE
+from ..features.columns import CATEGORY, NUMBER, TIME
+from ..features.feature import Feature
+
+_NEARLY_ALL = 0.99
+_QUOTED = 60  # characters of a text
+
+
+def quoted(text: str) -> str:
+    return f"'{text if len(text) <= _QUOTED else text[: _QUOTED - 1] + '…'}'"
+
+
+def _listed(words: list[str], joint: str = "and") -> str:
+    return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+@dataclass(frozen=True)
+class Writer:
+    """For the cells of one group of rows. A `row` below has a value for each feature."""
+
+    features: list[Feature]
+    model: CellModel
+    is_fitted: bool  # whether the judged rows are the counted ones
+
+    def _rows(self, count: float) -> str:
+        kind = "sampled " if self.model.is_sample else "" if self.is_fitted else "fitted "
+        return f"{count:,.0f} {kind}{'row' if count == 1 else 'rows'}"
+
+    def shown(self, j: int, value: float, in_full: bool = False) -> str:
+        """With as many decimals as its column has. A count that rests on it needs it `in_full`."""
+        feature, profile = self.features[j], self.model.profiles[j]
+        if feature.kind != NUMBER or feature.origin or not 1e-9 < abs(value) + (value == 0) < 1e15:
+            return feature.text(value)
+        mark = "" if feature.is_year else ","
+        if profile.step and abs(round(value, profile.decimals) - value) <= SINGLE * abs(value):
+            return f"{value:{mark}.{profile.decimals}f}"
+        return f"{value:{mark}}".removesuffix(".0") if in_full else feature.text(value)
+
+    def named(self, j: int, row: np.ndarray) -> str:
+        return f"{self.features[j].name} {self.shown(j, row[j])}"
+
+    def _range(self, part: Part, row: np.ndarray) -> str:
+        j, edges = part
+        if not edges:
+            return self.shown(j, row[j], True)
+        k = int(np.searchsorted(edges, row[j], "right"))
+        low, high = (self.shown(j, edges[i % len(edges)], True) for i in (k - 1, k))
+        if k in (0, len(edges)):
+            return f"{low} or more" if k else f"under {high}"
+        return f"{low} to under {high}"
+
+    def _most(self, j: int) -> str:
+        low, *_, high = (self.shown(j, own) for own in self.model.profiles[j].quantiles[3:-3])
+        return low if low == high else f"{low} to {high}"
+
+    def _sum(self, terms: list[tuple[float, Product]], row: np.ndarray) -> str:
+        words = ""
+        for weight, own in sorted(terms, key=lambda term: (term[0] < 0, -len(term[1]))):
+            factors = [f"{abs(weight):,.12g}"] if abs(weight) != 1 or not own else []
+            sign = (" − " if weight < 0 else " + ") if words else "−" * (weight < 0)
+            words += sign + " × ".join(factors + [self.named(j, row) for j in own])
+        return words or "0"
+
+    def _formula(self, formula: Formula, j: int, row: np.ndarray) -> str:
+        above, below = formula.sides(j)
+        if max(weight for weight, _ in below) < 0:
+            above, below = ([(-weight, own) for weight, own in side] for side in (above, below))
+        words = self._sum(above, row)
+        if below != [(1, ())]:
+            divisor = self._sum(below, row)
+            words = f"({words})" if len(above) > 1 else words
+            words += f" ÷ ({divisor})" if len(below) > 1 or " × " in divisor else f" ÷ {divisor}"
+        solved, profile = formula.solve(j, row[:, None])[0], self.model.profiles[j]
+        is_rounded = formula.tested(np.where(np.arange(len(row)) == j, profile.rounded(solved), row)[:, None])[0][0]
+        result = self.shown(j, (profile.rounded(solved) if is_rounded else solved)[0])
+        counts = f"{formula.holds:,} of {self._rows(formula.rows)}"
+        if formula.scope:
+            k, kept = formula.scope
+            counts += f" with {self.features[k].name} "
+            counts += _listed([self.shown(k, value, True) for value in kept], "or")
+        return f", where {words} is {result}; that holds in {counts}"
+
+    def _lookup(self, lookup: Lookup, j: int, row: np.ndarray) -> str:
+        (key,), (pair,) = lookup.find(row[:, None])
+        size, typical, support = lookup.groups[:, key]
+        given = _listed([f"{self.features[p.column].name} {self._range(p, row)}" for p in lookup.key])
+        such = f"of {self._rows(size)} with {given}"
+        usual = self.shown(j, typical, True)
+        has_usual = not lookup.target.edges and 2 * support > size and typical != row[j]
+        if has_usual and (lookup.is_dependency or support >= min(size - 1, _NEARLY_ALL * size)):
+            return f", where {support:,.0f} {such} have {usual}"
+        count = f"{lookup.pairs[2, pair]:,.0f}" if pair >= 0 else "1"
+        count = count if pair >= 0 or self.is_fitted else "at most 1"
+        what = self._range(lookup.target, row) if lookup.target.edges else "it"
+        words = f", where {count} {such} {'have' if pair >= 0 else 'has'} {what}"
+        return words + (f" and {support:,.0f} have {usual}" if has_usual else "")
+
+    def by_rule(self, rule: Rule | Formula, j: int, row: np.ndarray) -> str:
+        """What follows the cell's name and value."""
+        if isinstance(rule, Formula):
+            return self._formula(rule, j, row)
+        if isinstance(rule, Lookup):
+            return self._lookup(rule, j, row)
+        assert isinstance(rule, Estimate)
+        about = self.model.profiles[j].rounded(rule.expected(row[:, None]))[0]
+        given = _listed([self.named(k, row) for k in rule.given if row[k] == row[k]])
+        return f", where {f'rows with {given}' if given else 'most rows'} have about {self.shown(j, about)}"
+
+    def far_out(self, j: int) -> str:
+        return f", where most rows have {self._most(j)}"
+
+    def placeholder(self, j: int, value: float) -> str:
+        count = dict(self.model.profiles[j].placeholders.tolist())[value]
+        return f" looks like a placeholder: {self._rows(count)} have it, and most others {self._most(j)}"
+
+    def stray(self, j: int) -> str:
+        kind = self.features[j].kind
+        return f" is not a {kind if kind in (NUMBER, TIME) else 'date'}"
+
+    def _break(self, pattern: patterns.Pattern, text: str) -> str:
+        counts = f"{pattern.follow:,} of {self._rows(pattern.rows)}"
+        if pattern.grain == patterns.WORDS:
+            return f" has no letter, where {counts} have one"
+        shape = patterns.shapes_of(pa.array([text]), pattern.grain, pattern.marks)[0].as_py()
+        usual = _listed([quoted(own) for own in pattern.usual], "or")
+        if pattern.grain == patterns.MARKS:
+            return f" has the marks {quoted(shape)}, where {counts} have {usual}"
+        return f" has the shape {quoted(shape)}, where {counts} have {usual}"
+
+    def of_text(self, name: str, text: str, cause: int, detail: int) -> str:
+        wording = self.model.wordings[name]
+        if cause == texts.BREAK:
+            return self._break(wording.patterns[detail], text)
+        if cause == texts.SLIP:
+            rows = self._rows(wording.profile.rows_of(np.array([detail]))[0])
+            return f" is nearly {quoted(wording.labels[detail])}, which {rows} have"
+        if cause == texts.NEW:
+            return f" is in none of {self._rows(wording.counts[1].sum())}"
+        return " looks like a placeholder"
+
+    def respelt(self, j: int, value: float) -> str:
+        assert self.features[j].kind == CATEGORY
+        return f" is a new spelling of {quoted(self.features[j].labels[int(value)])}"

@@ -1,0 +1,145 @@
+"""The cells of a table, each judged by the rules of its partition or peer group."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..cells import judging, verdict
+from ..cells.blame import Blamed
+from ..cells.learning import fingerprints
+from ..cells.model import CellModel
+from ..cells.sheet import Sheet
+from ..explanation.doubts import Doubts
+from ..features import keys
+from ..features.columns import Column
+from ..runtime import tasks
+from .partitions import Group, split
+
+_THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
+_NONE = Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32))
+
+
+def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
+    """Groups run side by side, unless one is so large that it should have all the threads."""
+    alone = 2 * max(sizes, default=0) > sum(sizes) or sum(sizes) < _THREADED_ROWS * len(sizes)
+    return tasks.each(task, groups, alone)
+
+
+def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
+    """For each row the first group that has it, or -1. Peer groups come largest first."""
+    found = np.full(n, -1, np.int32)
+    for group in reversed(range(len(rows))):
+        found[slice(None) if rows[group] is None else rows[group]] = group
+    return found
+
+
+@dataclass(frozen=True)
+class Inspection:
+    sheet: Sheet
+    group: np.ndarray  # that judges each row, or -1
+    learn: Callable[[int], CellModel]
+    openings: list[str]  # of each group's reasons
+    threshold: float | None  # if it is a stored model's
+    _models: dict[int, CellModel] = field(default_factory=dict)
+
+    @staticmethod
+    def fitted(sheet: Sheet, groups: list[Group], openings: list[str]) -> Inspection:
+        n = sheet.values.shape[1]
+        sure = verdict.sure(n * len(sheet.names))
+
+        def learn(group: int) -> CellModel:
+            rows = groups[group].rows
+            return judging.learn(sheet, slice(None) if rows is None else rows, sure)
+
+        judged = [group.rows if group.judged is None else group.judged for group in groups]
+        return Inspection(sheet, owners(n, judged), learn, openings, None)
+
+    def model(self, group: int) -> CellModel:
+        if group not in self._models:
+            self._models[group] = self.learn(group)
+        return self._models[group]
+
+    def _by_group(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """For each group, the places in `rows` of those that it judges."""
+        parts = split(self.group[rows] + 1, len(self.openings) + 1)[1:]
+        return ((group, places) for group, places in enumerate(parts) if len(places))
+
+    def find(self, rows: np.ndarray) -> Blamed:
+        """The cells of some rows, which rise, that have any evidence against them."""
+        parts = {group: rows[places] for group, places in self._by_group(rows)}
+        _ = self.sheet.texts  # once, and not on each thread
+
+        def in_group(group: int) -> Blamed:
+            own = parts[group]
+            is_all = len(own) == len(self.group)
+            found = judging.find(self.sheet, self.model(group), slice(None) if is_all else own)
+            return found._replace(row=own[found.row])
+
+        return Blamed.joined([_NONE, *_each(in_group, list(parts), list(map(len, parts.values())))])
+
+    def everything(self) -> tuple[Blamed, float]:
+        """The doubtful cells of all rows, and the evidence that makes one suspect."""
+        tasks.announce("judging cells")
+        blamed = self.find(np.arange(len(self.group)))
+        cells = len(self.group) * len(self.sheet.names)
+        return blamed, self.threshold or verdict.threshold(blamed.evidence, cells)
+
+    def _ranked(self, blamed: Blamed, suspect: np.ndarray, top: int, key: list[Column]) -> np.ndarray:
+        """The places of the most doubtful cells. Ties go by values and keys, never by position."""
+        doubt = blamed.doubt + suspect * (np.ptp(blamed.doubt.astype(float)) + 1)
+        places = np.flatnonzero(doubt >= np.partition(doubt, -min(top, len(doubt)))[-min(top, len(doubt))])
+        rows, features = blamed.row[places], blamed.feature[places]
+        order = self.model(int(self.group[rows[0]].clip(0))).order if len(self.openings) == 1 else range(len(self.sheet.features))
+        position = np.append(np.argsort(order), np.arange(len(order), len(self.sheet.names)))
+        ties = [position[features], fingerprints(self.sheet.values.take(rows, axis=1), list(order))]
+        if key:
+            ties.insert(1, keys.order([column.take(rows) for column in key]))
+        return places[np.lexsort([*ties, -doubt[places]])[:top]]
+
+    def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
+        """The rows of the most doubtful cells, and what there is to say of each."""
+        blamed, threshold = self.everything()
+        if not len(blamed.row):
+            return blamed.row, []
+        suspect = blamed.evidence >= np.float32(threshold)
+        chosen = self._ranked(blamed, suspect, top, key)
+        entries = [{"is_suspect": bool(suspect[k]), "cell_rank": r} for r, k in enumerate(chosen, 1)]
+        near = np.flatnonzero(np.isin(blamed.row, blamed.row[chosen]))
+        blamed, chosen = blamed.take(near), np.searchsorted(near, chosen)
+        for group, places in self._by_group(blamed.row[chosen]):
+            mates = np.flatnonzero(self.group[blamed.row] == group)
+            for j in np.unique(blamed.feature[chosen[places]]).tolist():
+                tasks.checkpoint()
+                own = places[blamed.feature[chosen[places]] == j]
+                own = own[np.argsort(blamed.row[chosen[own]])]
+                before = np.searchsorted(mates, chosen[own])
+                rows = blamed.row[chosen[own]]
+                column = self._column(group, j, rows, blamed.take(mates), before)
+                for place, entry in zip(own.tolist(), column.entries(), strict=True):
+                    entries[place] |= entry | {"reason": self.openings[group] + entry["reason"]}
+        return blamed.row[chosen], entries
+
+    def _column(
+        self, group: int, j: int, rows: np.ndarray, blamed: Blamed, before: np.ndarray
+    ) -> Doubts:
+        model = self.model(group)
+        values = judging.context(self.sheet, model, rows, blamed, before, j)
+        return Doubts(self.sheet, model, self.threshold is None, j, rows, values)
+
+    def expected(self, rows: np.ndarray) -> np.ndarray:
+        """By feature and row: what `top` would expect, or else the feature's typical value."""
+        rising, back = np.unique(rows, return_inverse=True)
+        found, blamed = np.full((len(self.sheet.features), len(rising)), np.nan), self.find(rising)
+        for group, places in self._by_group(rising):
+            own, mates = rising[places], blamed.take(self.group[blamed.row] == group)
+            for j, profile in enumerate(self.model(group).profiles):
+                tasks.checkpoint()
+                before = np.full(len(own), len(mates.row))
+                mine = np.flatnonzero(mates.feature == j)
+                before[np.searchsorted(own, mates.row[mine])] = mine
+                value = self._column(group, j, own, mates, before).expected
+                found[j, places] = np.where(value == value, value, profile.typical)
+        return found[:, back]

@@ -1,0 +1,207 @@
+"""The rules for a group's cells as the plain document that docs/model-format.md describes."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..cells import patterns
+from ..cells.estimates import BEND, IS, LINE, ByKey, Estimate, Term, Trend
+from ..cells.formulas import Formula
+from ..cells.keys import Part
+from ..cells.lookups import Lookup
+from ..cells.model import CellModel, Rule
+from ..cells.profiles import QUANTILES, Profile
+from ..cells.texts import Wording
+from ..features.feature import Feature
+from .arrays import place, require, shaped
+
+
+def _write_part(part: Part) -> dict:
+    return {"feature": part.column, "edges": part.edges}
+
+
+def _read_part(stored: dict, width: int) -> Part:
+    return Part(place(stored["feature"], width), tuple(map(float, stored["edges"])))
+
+
+def _write_by_key(table: ByKey) -> dict:
+    return {"by": _write_part(table.part), "keys": table.keys, "numbers": table.numbers}
+
+
+def _read_by_key(stored: dict, width: int, *depth: int) -> ByKey:
+    keys = shaped(stored["keys"], None)
+    numbers = shaped(stored["numbers"], *depth, len(keys) + 1)
+    return ByKey(_read_part(stored["by"], width), keys, numbers)
+
+
+def _curve(stored: np.ndarray) -> np.ndarray:
+    require(stored.size)
+    return shaped(stored, 2, None)
+
+
+def _write_rule(rule: Rule) -> dict:
+    if isinstance(rule, Lookup):
+        return {
+            "key": [_write_part(part) for part in rule.key],
+            "target": _write_part(rule.target),
+            "strength": rule.strength,
+            "is_dependency": rule.is_dependency,
+            "rows": rule.rows,
+            "keys": rule.keys,
+            "key_counts": rule.groups,
+            "pair_counts": rule.pairs,
+        }
+    trend = rule.trend
+    return {
+        "shift": rule.shift,
+        "terms": [
+            {"feature": term.column, "form": term.form, "shift": term.shift, "knot": term.knot}
+            for term in trend.terms
+        ],
+        "weights": trend.weights,
+        "means": trend.means,
+        "covariance": trend.covariance,
+        "level": trend.level,
+        "offsets": rule.offsets and _write_by_key(rule.offsets),
+        "spreads": rule.spreads,
+        "factors": rule.factors and _write_by_key(rule.factors),
+        "rounding": rule.rounding,
+        "freedom": rule.freedom,
+        "marginal": rule.marginal,
+    }
+
+
+def _read_rule(stored: dict, j: int, width: int) -> Rule:
+    if "key" in stored:
+        key = tuple(_read_part(part, width) for part in stored["key"])
+        keys, pairs = shaped(stored["keys"], len(key), None), shaped(stored["pair_counts"], 4, None)
+        require(key and ((pairs[0] >= 0) & (pairs[0] < keys.shape[1])).all())
+        return Lookup(
+            key=key,
+            target=_read_part(stored["target"], width),
+            strength=stored["strength"],
+            is_dependency=stored["is_dependency"],
+            rows=stored["rows"],
+            keys=keys,
+            groups=shaped(stored["key_counts"], 3, keys.shape[1]),
+            pairs=pairs,
+        )
+    terms = [
+        Term(place(own["feature"], width), own["form"], own["shift"], own["knot"])
+        for own in stored["terms"]
+    ]
+    require(all(term.form in (LINE, BEND, IS) for term in terms))
+    weights, means = (shaped(stored[name], len(terms)) for name in ("weights", "means"))
+    covariance = shaped(stored["covariance"], len(terms), len(terms))
+    return Estimate(
+        column=j,
+        shift=stored["shift"],
+        trend=Trend(terms, weights, means, covariance, stored["level"]),
+        offsets=stored["offsets"] and _read_by_key(stored["offsets"], width, 4),
+        spreads=_curve(stored["spreads"]),
+        factors=stored["factors"] and _read_by_key(stored["factors"], width),
+        rounding=stored["rounding"],
+        freedom=stored["freedom"],
+        marginal=_curve(stored["marginal"]),
+    )
+
+
+def _write_formula(formula: Formula) -> dict:
+    return {
+        "feature": formula.column,
+        "products": [{"weight": weight, "of": own} for weight, own in formula.terms],
+        "precision": formula.precision,
+        "rounded": formula.rounded,
+        "step": formula.step,
+        "scope": formula.scope and {"feature": formula.scope[0], "values": formula.scope[1]},
+        "holds": formula.holds,
+        "rows": formula.rows,
+    }
+
+
+def _read_formula(stored: dict, width: int) -> Formula:
+    scope = stored["scope"]
+    return Formula(
+        column=place(stored["feature"], width),
+        terms=[(t["weight"], tuple(place(j, width) for j in t["of"])) for t in stored["products"]],
+        precision=stored["precision"],
+        rounded=place(stored["rounded"], width),
+        step=stored["step"],
+        scope=scope and (place(scope["feature"], width), scope["values"]),
+        holds=stored["holds"],
+        rows=stored["rows"],
+    )
+
+
+def _write_text(name: str, wording: Wording) -> dict:
+    return {
+        "name": name,
+        "usual_rows": wording.usual_rows,
+        "patterns": [
+            {
+                "grain": own.grain,
+                "marks": own.marks,
+                "shapes": own.usual,
+                "holds": own.follow,
+                "rows": own.rows,
+            }
+            for own in wording.patterns
+        ],
+    }
+
+
+def _read_text(stored: dict, categories: dict[str, tuple[list[str], Profile]]) -> Wording:
+    found = [
+        patterns.Pattern(own["grain"], own["marks"], own["shapes"], own["holds"], own["rows"])
+        for own in stored["patterns"]
+    ]
+    require(all(pattern.grain in patterns.GRAINS for pattern in found))
+    return Wording(found, stored["usual_rows"], *categories.get(stored["name"], ()))
+
+
+def write(model: CellModel) -> dict:
+    return {
+        "order": model.order,
+        "sure": model.sure,
+        "typical": np.array([profile.typical for profile in model.profiles]),
+        "profiles": [
+            {
+                "step": profile.step,
+                "quantiles": profile.quantiles,
+                "tails": profile.tails,
+                "placeholders": profile.placeholders,
+                "counts": profile.counts,
+                "rules": [_write_rule(rule) for rule in rules],
+            }
+            for profile, rules in zip(model.profiles, model.rules, strict=True)
+        ],
+        "formulas": [_write_formula(formula) for formula in model.formulas],
+        "texts": [_write_text(name, wording) for name, wording in model.wordings.items()],
+        "blank_words": [{"name": name, "values": words} for name, words in model.blanks.items()],
+    }
+
+
+def read(stored: dict, features: list[Feature]) -> CellModel:
+    width, profiles, rules = len(features), [], []
+    require(sorted(place(j, width) for j in stored["order"]) == list(range(width)))
+    for j, (typical, own) in enumerate(
+        zip(shaped(stored["typical"], width).tolist(), stored["profiles"], strict=True)
+    ):
+        quantiles, tails = shaped(own["quantiles"], None), shaped(own["tails"], None, 4)
+        require(len(quantiles) in (0, QUANTILES + 1) and len(tails) in (0, 2))
+        placeholders = shaped(own["placeholders"], None, 2)
+        counts = shaped(own["counts"], 2, None)
+        require(((counts[0] >= 0) & (counts[0] < len(features[j].labels))).all())
+        profiles.append(Profile(typical, own["step"], quantiles, tails, placeholders, counts))
+        rules.append([_read_rule(rule, j, width) for rule in own["rules"]])
+    categories = {f.name: (f.labels, own) for f, own in zip(features, profiles, strict=True)}
+    return CellModel(
+        order=stored["order"],
+        profiles=profiles,
+        rules=rules,
+        formulas=[_read_formula(formula, width) for formula in stored["formulas"]],
+        wordings={t["name"]: _read_text(t, categories) for t in stored["texts"]},
+        blanks={own["name"]: own["values"] for own in stored["blank_words"]},
+        sure=stored["sure"],
+        is_sample=False,
+    )
