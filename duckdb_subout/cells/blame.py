@@ -17,7 +17,7 @@ from .model import CellModel
 EXAMINED = 2.0  # a row with less evidence is not worth a second look
 _CANDIDATES, _PLAUSIBLE = 4, 0.0  # cells of a row that are tried
 _WITNESS = 0.35  # the weight of another cell's evidence, which partly repeats the cell's own
-_REST = 0.0
+_REST = 0.3
 _TURNS = 8  # wrong cells that are found in one row
 
 

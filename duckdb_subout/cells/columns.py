@@ -26,11 +26,10 @@ class Grouping:
         return sizes_of(self.numbers)
 
 
-def _between(low: float, high: float, slack: float) -> float:
-    """A number with few digits that is above `low`, and at most `slack` from `high`."""
-    for digits in range(-int(np.log10(abs(high) or 1)) - 1, 17):
-        edge = round(high, digits)
-        if edge > low and abs(edge - high) <= slack:
+def _between(low: float, high: float) -> float:
+    """A number with few digits that is above `low` and at most `high`."""
+    for digits in range(-int(np.log10(max(abs(low), abs(high)))) - 1, 17):
+        if low < (edge := round((low + high) / 2, digits)) <= high:
             return edge + 0.0
     return high
 
@@ -71,8 +70,7 @@ class Column:
             elif ordered[min(place + 1, len(ordered) - 1)] == high:
                 found.add(high)
             else:
-                beyond = ordered[min(place + int(size) // 8, len(ordered) - 1)]
-                found.add(_between(low, high, beyond - high))
+                found.add(_between(low, ordered[min(place + int(size) // 8, len(ordered) - 1)]))
         return tuple(sorted(found))
 
     @cached_property
@@ -84,6 +82,7 @@ class Column:
         if self.is_exact and sizes[sizes > 1].sum() >= _REPEATED * sizes.sum():
             found.append(self.exact)
         for ranges in _RANGES if self.profile.is_number else ():
+            ranges = min(ranges, int(np.sqrt(len(self.ordered) / 2)) + 1)
             if (len(sizes) > ranges or not found) and (edges := self.edges(ranges)):
                 part = Part(self.place, edges)
                 bins = Part(0, edges).of(self.values[None])

@@ -33,6 +33,8 @@ MOST_GIVEN = 6
 _ROWS_A_TERM = 20  # that a bend, a category's own term or a spread must rest on
 _FLAGGED = 12  # categories that have a term each; a code with more has medians
 _PIECES = 3, 8  # of a curve: while columns are chosen, and once they are
+# Shares of the rows, from either end, between which a spread is measured. It changes most at the ends.
+_SPREAD_CUTS = np.array([1, 3, 8, 16, 32]) / 64
 _CHANCE, _WORTH = 14, 0.01  # a term explains so many rows' worth of variance, and such a share
 _CODE_WORTH = 0.05  # the same for a code
 _CLIP = 6  # median errors, beyond which an error is taken for a wrong value
@@ -43,7 +45,12 @@ _LEAST_GAIN = 0.03  # nats a row
 def _shift(column: Column, in_logs: bool) -> float:
     """What to add before taking logarithms, or 0 if they make no sense or no difference."""
     low, *_, high = column.profile.quantiles[1:-1]
-    if not in_logs or column.kind != NUMBER or low < 0 or 0.8 * high <= low:
+    if (
+        not in_logs
+        or column.kind != NUMBER
+        or column.ordered[len(column.ordered) // 1000] < 0
+        or 0.8 * high <= low
+    ):
         return 0.0
     positive = column.ordered[np.searchsorted(column.ordered, 0, "right") :]
     return float(low / 100 if low else positive[len(positive) // 20] if len(positive) else 0)
@@ -142,14 +149,16 @@ def _offsets(code: Grouping, left: np.ndarray, values: np.ndarray) -> ByKey | No
 
 def _spreads(centre: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The mean size of the errors, along the rising centres."""
-    order, pieces = np.argsort(centre), max(min(_PIECES[1], len(centre) // (4 * _ROWS_A_TERM)), 1)
-    found = {}
-    for own in np.array_split(order, pieces):
+    order, n, found = np.argsort(centre), len(centre), {}
+    cuts = [cut for cut in (_SPREAD_CUTS * n).astype(int) if cut >= 2 * _ROWS_A_TERM]
+    cuts = cuts[::-1][:: 1 + (n < 16 * _ROWS_A_TERM)]
+    for own in np.split(order, sorted({*cuts, *(n - cut for cut in cuts[1:])})):
         limit = _CLIP * robust.median(sizes[own])
         found[centre[own[len(own) // 2]]] = np.minimum(sizes[own], limit).mean()
     heights = list(found.values())
-    found = {centre[order[len(order) // 200]]: heights[0]} | found
-    found |= {centre[order[-1 - len(order) // 200]]: heights[-1]}
+    found = (
+        {centre[order[n // 200]]: heights[0]} | found | {centre[order[-1 - n // 200]]: heights[-1]}
+    )
     return np.array([list(found), list(found.values())])
 
 
@@ -189,7 +198,9 @@ def _shape(sizes: np.ndarray) -> tuple[float, float]:
     return shapes[int(np.where(allowed, logs @ counts, -np.inf).argmax())]
 
 
-def _marginal(own: np.ndarray, centre: np.ndarray, spread: np.ndarray, freedom: float) -> np.ndarray:
+def _marginal(
+    own: np.ndarray, centre: np.ndarray, spread: np.ndarray, freedom: float
+) -> np.ndarray:
     """The density of a value under the estimates of all rows, of which a few stand for the rest."""
     levels = np.array([0.002, 0.006, *np.linspace(0.02, 0.98, QUANTILES // 3), 0.994, 0.998])
     knots = np.unique(np.sort(own)[(levels * len(own)).astype(int)])
@@ -216,7 +227,11 @@ def _fit(
     if target.shift:
         own = column.values[fit.rows].clip(0) + target.shift
         sizes = own * np.abs(np.expm1(-fit.errors.clip(-50)))
-    return np.log(sizes + robust.median(sizes) / 4 + column.profile.step / 4 + 1e-300).mean(), fit, code
+    return (
+        np.log(sizes + robust.median(sizes) / 4 + column.profile.step / 4 + 1e-300).mean(),
+        fit,
+        code,
+    )
 
 
 def search(
@@ -225,7 +240,7 @@ def search(
     """An estimate, if it says enough. The medians of codes come from the `larger` sample."""
     others = [other for other in others if len(other.exact.sizes) > 1]
     fits = {logs: _fit(column, others, sample, logs) for logs in {False, _shift(column, True) > 0}}
-    in_logs = min(fits, key=lambda logs: fits[logs][0])
+    in_logs = min(fits, key=lambda logs: fits[logs][0] + _LEAST_GAIN * logs)
     (_, fit, code), shift = fits[in_logs], _shift(column, in_logs)
     chosen, rows = [], fit.rows
     for other in others:
@@ -256,7 +271,9 @@ def search(
     factors = _factors(sizes, rows, others)
     scale, freedom = _shape(sizes / factors.of(sample)[rows] if factors else sizes)
     spreads[1] *= scale
-    found = Estimate(column.place, shift, trend, offsets, spreads, factors, rounding, freedom, means)
+    found = Estimate(
+        column.place, shift, trend, offsets, spreads, factors, rounding, freedom, means
+    )
     known = sample.compress(own == own, axis=1)
     found = replace(found, marginal=_marginal(*found.distribution(known), freedom))
     gain = np.log(found.ratios(known, own) + STRAYS).sum()

@@ -150,7 +150,9 @@ class Estimate:
         spread = piecewise(centre, knots, heights) * factor
         spread *= self.factors.of(values) if self.factors else 1
         variance += np.square(_OVERSHOOT * (centre - centre.clip(knots[0], knots[-1])))
-        least = self.rounding * np.exp(-centre.clip(*knots[[0, -1]])) if self.shift else self.rounding
+        least = (
+            self.rounding * np.exp(-centre.clip(*knots[[0, -1]])) if self.shift else self.rounding
+        )
         return own, centre, np.sqrt(np.square(np.maximum(spread, least)) + variance)
 
     def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:

@@ -63,7 +63,9 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
         if profile.is_number:
             offer(rule, typical, applies & (is_usual | ~is_estimated))
         else:
-            offer(rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value)))
+            offer(
+                rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value))
+            )
     for formula in (own for own in model.formulas if j in own.columns):
         solved = profile.rounded(formula.solve(j, values)[0])
         solved = np.where(formula.tested(values)[0], values[j], solved)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -12,13 +13,15 @@ from ..kernels.regression import prune
 from . import robust
 from .columns import Column
 from .formulas import ERRORS, Formula, Product, product
-from .profiles import SINGLE
+from .profiles import QUANTILES, SINGLE
 
-FACTORS = 7  # columns whose products are tried
+_FACTORS = 7  # columns whose products are tried
 _ROWS, _ROWS_A_TERM = 1024, 4
-_ROUNDS = 25  # of weighting; each takes the errors of a true formula well down
+_ROUNDS, _PROGRESS = 40, 0.03  # of weighting; and the share by which two must take errors down
+_RIDGE = 1e-13  # small enough to tell an exact sum from one that is a cent out
 _SHARP = 0.02  # the widest tolerance, as a share of the column's interquartile range
 _CLEAR = 0.1  # and as a share of any term's deviation
+_EXACT = 1e-12  # the relative error that arithmetic alone leaves
 _HOLDS = 0.8  # of the rows that it applies to
 _KEPT = 0.2  # a term explains this share of what is left without it
 _FEW = 12  # values of a column that can limit a formula's scope
@@ -34,17 +37,16 @@ def _exact_terms(
         return None
     data = data[:, rows] - np.median(data[:, rows], axis=1, keepdims=True)
     unit = robust.standardise(data)[-1]
-    # Rows that are far out in any term count for less, so that none can bend the fit to itself.
-    near = 1 / (1 + np.square(data).max(axis=0))
+    near = robust.nearness(data[:-1])
     weights, sizes = near, [np.inf] * 3
-    while len(sizes) < _ROUNDS and not sizes[-1] > 0.9 * sizes[-3]:
-        errors = robust.fit(data, weights)[2]
+    while len(sizes) < _ROUNDS and not sizes[-1] > sizes[-3] - _PROGRESS:
+        errors = robust.fit(data, weights, _RIDGE)[2]
         weights = near * robust.weights_for(errors) ** 2
-        sizes.append(robust.median(np.abs(errors)) + 1e-9)
-    if not sizes[-1] * unit <= coarsest:
+        sizes.append(np.log(robust.median(np.abs(errors)) + 1e-9))
+    if not (usual := robust.median(np.abs(errors))) * unit <= coarsest:
         return None
-    fitted = np.abs(errors) <= 8 * sizes[-1] + 1e-6
-    covariance = robust.fit(data[:, fitted], near[fitted])[0]
+    fitted = np.abs(errors) <= 12 * usual + 1e-6
+    covariance = robust.fit(data[:, fitted], near[fitted], _RIDGE)[0]
     kept = prune(np.linalg.inv(covariance), np.arange(len(terms)), _KEPT, len(terms))
     kept &= np.count_nonzero(data[:-1, fitted], axis=1) >= _ROWS_A_TERM
     return ([terms[k] for k in np.flatnonzero(kept)], rows[fitted]) if kept.any() else None
@@ -65,7 +67,7 @@ def _weighted(terms: list[Product], values: np.ndarray, column: Column) -> list[
         units = robust.standardise(centred)
         inverse = np.linalg.pinv(centred.T)
         slopes = inverse @ target
-        doubt = 5 * np.std(target - slopes @ centred) * np.linalg.norm(inverse[0])
+        doubt = 5 * max(np.std(target - slopes @ centred), grain) * np.linalg.norm(inverse[0])
         weight = _short(slopes[0] / units[0], (doubt + 1e-9 * abs(slopes[0])) / units[0])
         found.append((weight, own))
         left = left - weight * data[k]
@@ -73,22 +75,11 @@ def _weighted(terms: list[Product], values: np.ndarray, column: Column) -> list[
     return [(weight, own) for weight, own in found if weight]
 
 
-def _oriented(formula: Formula, values: np.ndarray, free: set[int]) -> Formula:
-    """A sum is stated for its total, if that column is among the `free` ones."""
-
-    def size(j: int, weight: float) -> float:
-        return abs(weight) * float(np.abs(values[j]).mean())
-
-    everything = [j for _, own in formula.terms for j in own]
-    lone = {
-        own[0]: size(own[0], weight)
-        for weight, own in formula.terms
-        if len(own) == 1 and own[0] in free and everything.count(own[0]) == 1 and weight == 1
-    }
-    if not lone or lone[total := max(lone, key=lone.__getitem__)] <= size(formula.column, 1):
-        return formula
-    above, _ = formula.sides(total)
-    return replace(formula, column=total, terms=[(-weight, own) for weight, own in above])
+def _plainness(formula: Formula, sample: np.ndarray) -> tuple:
+    """Sorts first the way that people would write it: short weights, few minus signs, a total."""
+    weights = [weight for weight, _ in formula.terms]
+    digits = sum(len(f"{abs(weight):.12g}".strip("0.")) for weight in weights)
+    return digits, sum(weight < 0 for weight in weights), -np.nanmean(sample[formula.column])
 
 
 def _with_tolerance(
@@ -101,7 +92,8 @@ def _with_tolerance(
     options, ordered = [formula], [columns[j].ordered for j in formula.columns]
     if any((own == own.astype(np.float32)).all() and (own % 0.25).any() for own in ordered):
         options = [formula := replace(formula, precision=2 * SINGLE)]
-    for j in formula.columns:
+    # A count is not rounded, and a factor of that size would let anything pass.
+    for j in (j for j in formula.columns if j == formula.column or columns[j].profile.step < 1):
         options.append(replace(formula, rounded=j, step=columns[j].profile.step))
     rated = [
         (width, np.count_nonzero(option.tested(sample)[0]), option)
@@ -110,7 +102,30 @@ def _with_tolerance(
     ]
     most = max((holds for _, holds, _ in rated), default=0)
     enough = (own for own in rated if own[1] >= most - most // 200)
-    return min(enough, key=lambda own: own[0])[2] if most else None
+    is_found = len(formula.columns) > 1 and most >= _ROWS_A_TERM * (len(formula.terms) + 1)
+    return min(enough, key=lambda own: own[0])[2] if is_found else None
+
+
+def _with_rare_term(
+    formula: Formula, others: list[Column], sample: np.ndarray, step: float
+) -> tuple[list[Product], np.ndarray] | None:
+    """Its terms and one more, such as a discount that most rows do without; and the rows they fit."""
+    (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
+    left = sample[formula.column] - formula.solve(formula.column, sample)[0]
+    best, most = None, holds.sum() + _ROWS_A_TERM
+    tolerance = formula.tolerance(sample) + step
+    for other in others if broken.sum() > _ROWS_A_TERM else ():
+        is_rare = other.kind == NUMBER and other.profile.typical == 0
+        for term in [
+            (*own, other.place) for own in [(), *terms] if is_rare and other.place not in own
+        ]:
+            own = product(term, sample)
+            if (rows := broken & (np.abs(own) > 0)).any():
+                errors = np.abs(left - robust.median(left[rows] / own[rows]) * own)
+                fits = errors <= tolerance + 1e-2 * np.abs(left)
+                if fits.sum() > most:
+                    best, most = ([*terms, term], np.flatnonzero(fits)), fits.sum()
+    return best
 
 
 def _with_scope(formula: Formula, others: list[Column], sample: np.ndarray) -> Formula:
@@ -132,38 +147,68 @@ def _with_scope(formula: Formula, others: list[Column], sample: np.ndarray) -> F
     return replace(formula, scope=best)
 
 
-def search(
-    column: Column, others: list[Column], sample: np.ndarray, free: set[int]
+def _widest(column: Column) -> float:
+    return _SHARP * np.ptp(column.profile.quantiles[QUANTILES // 4 : -(QUANTILES // 4)])
+
+
+def _completed(
+    column: Column,
+    terms: list[Product],
+    rows: np.ndarray,
+    columns: dict[int, Column],
+    sample: np.ndarray,
 ) -> Formula | None:
-    """A formula with `column` in it. The most promising of the `others` come first."""
-    numbers = [c.place for c in others if c.profile.is_number and len(c.exact.sizes) > 1]
-    factors = [c.place for c in others if c.place in numbers and c.kind == NUMBER][:FACTORS]
-    low, high = np.quantile(column.ordered, [0.25, 0.75])
-    widest, columns = _SHARP * (high - low), {c.place: c for c in (column, *others)}
-    # Rows with a blank are of no use, so the fullest and most promising columns are tried alone too.
-    full = [j for j in numbers if len(columns[j].ordered) >= (1 - ERRORS) * len(column.ordered)]
-    tried: list[list[Product]] = []
-    for degree in (1, 2, 3):
-        for sums, own in ((numbers, factors), (full, factors), (factors[:4],) * 2, (factors[:2],) * 2):
-            terms: list[Product] = [(j,) for j in sums]
-            own = [j for j in own if j in sums]
-            terms += [t for size in range(2, degree + 1) for t in combinations(own, size)]
-            if terms and terms not in tried:
-                tried.append(terms)
-                complete = np.isfinite(sample[[column.place, *sums]]).all(axis=0).sum()
-                if complete < _ROWS_A_TERM * (len(terms) + 2):
-                    continue
-                if exact := _exact_terms(column, terms, sample, widest / 2):
-                    fitted = sample.take(exact[1], axis=1)
-                    weighted = _weighted(exact[0], fitted, column)
-                    formula = Formula(column.place, weighted, 1e-12, column.place, 0.0)
-                    formula = _oriented(formula, fitted, free)
-                    if len(formula.columns) > 1 and (
-                        found := _with_tolerance(formula, columns, sample, widest)
-                    ):
-                        found = _with_scope(found, others, sample)
-                        holds, broken = (own.sum() for own in found.tested(sample))
-                        if holds >= _HOLDS * (holds + broken):
-                            return found
+    """The formula with these terms, and any rare ones, from `rows` in which it nearly holds."""
+    found = None
+    for _ in range(2):  # again, without the rows that were only near
+        weighted = _weighted(terms, sample.take(rows, axis=1), column)
+        formula = Formula(column.place, weighted, _EXACT, column.place, 0.0)
+        if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
+            return None
+        rows = np.flatnonzero(found.tested(sample)[0])
+    assert found is not None
+    others = [other for other in columns.values() if other is not column]
+    longer = _with_rare_term(found, others, sample, column.profile.step)
+    return (longer and _completed(column, *longer, columns, sample)) or found
+
+
+def _dictionaries(
+    column: Column, others: list[Column], sample: np.ndarray, degree: int
+) -> Iterator[list[Product]]:
+    """Sums, then products of two, and so on: of as many columns as the complete rows allow."""
+    numbers = [c for c in others if c.profile.is_number and len(c.exact.sizes) > 1]
+    full = [c for c in numbers if len(c.ordered) >= (1 - ERRORS) * len(column.ordered)]
+    known, tried = sample == sample, []
+    for most in range(1, degree + 1):
+        for chosen in (numbers, full, numbers[:4], numbers[:2]):
+            factors = [c.place for c in chosen if c.kind == NUMBER][:_FACTORS]
+            terms: list[Product] = [(c.place,) for c in chosen]
+            terms += [own for size in range(2, most + 1) for own in combinations(factors, size)]
+            complete = known[[column.place, *(c.place for c in chosen)]].all(axis=0).sum()
+            if complete >= _ROWS_A_TERM * (len(terms) + 2):
+                if terms and terms not in tried:
+                    tried.append(terms)
+                    yield terms
                 break
+
+
+def search(
+    column: Column, others: list[Column], sample: np.ndarray, free: set[int], degree: int
+) -> Formula | None:
+    """A formula with `column` in it, and products of up to `degree` columns. The most promising of the `others` come first."""
+    columns = {own.place: own for own in (column, *others)}
+    for terms in _dictionaries(column, others, sample, degree):
+        exact = _exact_terms(column, terms, sample, _widest(column) / 2)
+        if not (exact and (found := _completed(column, *exact, columns, sample))):
+            continue
+        # A sum can be stated for any column that stands alone in it.
+        terms, ways = [(column.place,), *(own for _, own in found.terms if own)], [found]
+        rows = np.flatnonzero(found.tested(sample)[0])
+        for j in (j for j in found.columns if j in free and [t for t in terms if j in t] == [(j,)]):
+            way = _completed(columns[j], [t for t in terms if j not in t], rows, columns, sample)
+            ways += [way] if way and way.tested(sample)[0].sum() >= _HOLDS * len(rows) else []
+        found = _with_scope(min(ways, key=lambda way: _plainness(way, sample)), others, sample)
+        holds, broken = (own.sum() for own in found.tested(sample))
+        if holds >= _HOLDS * (holds + broken):
+            return found
     return None

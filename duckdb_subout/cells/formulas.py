@@ -36,6 +36,11 @@ class Formula:
 
     given = columns
 
+    @property
+    def result(self) -> int:
+        """The column that was computed from the others. Its rounding shows it, as for a ratio."""
+        return self.rounded if self.step else self.column
+
     def sides(self, j: int) -> tuple[list[tuple[float, Product]], list[tuple[float, Product]]]:
         """Terms whose quotient is column j."""
         terms = [(-1.0, (self.column,)), *self.terms]

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from ..features.columns import where
+from ..features.feature import Feature
 from ..runtime import tasks
 from . import learning, patterns
 from .blame import EXAMINED, Blamed, blame
@@ -24,25 +28,51 @@ def _of(values: np.ndarray, rows: Rows) -> np.ndarray:
     return values[:, rows] if isinstance(rows, slice) else values.take(rows, axis=1)
 
 
-def learn(sheet: Sheet, rows: Rows, sure: float, is_sample: bool = False) -> CellModel:
-    values, kinds = _of(sheet.values, rows), [feature.kind for feature in sheet.features]
-    model, wordings, blanks = learning.learn(values, kinds, sure, is_sample), {}, {}
+class Kept(NamedTuple):
+    """A group's rows in place of its rules, and what only their text could show.
 
-    def learn_text(j: int) -> None:
-        (codes, counts), name = sheet.texts[j].tally(rows), sheet.names[j]
-        texts = sheet.texts[j].values.take(codes)
-        if sheet.is_parsed(j):
-            common = counts >= max(_BLANK_SHARE * len(sheet.texts[j].codes[rows]), _BLANK_ROWS)
-            words = texts.take(np.flatnonzero(common)).to_pylist()
-            blanks[name] = sorted(word for word in words if not word.startswith("#"))
-        elif len(codes):
-            wordings[name] = Wording(patterns.learn(texts, counts), float(np.median(counts)))
-            if sheet.is_category(j):
-                labels, profile = sheet.features[j].labels, model.profiles[j]
-                wordings[name] = replace(wordings[name], labels=labels, profile=profile)
+    Few rows take less room than their rules, and need not be learnt from until they are asked.
+    """
 
-    tasks.each(learn_text, list(sheet.texts), values.size < tasks.CHUNK_VALUES)
-    return replace(model, wordings=dict(sorted(wordings.items())), blanks=dict(sorted(blanks.items())))
+    values: np.ndarray
+    wordings: dict[str, Wording]  # of free text
+    blanks: dict[str, list[str]]
+    cells: int  # of the whole table
+    is_sample: bool = False
+
+    def in_order(self) -> Kept:
+        """So that what is stored does not depend on the order of the rows."""
+        return self._replace(values=self.values.take(np.lexsort(self.values), axis=1))
+
+    def learnt(self, features: list[Feature]) -> CellModel:
+        kinds = [feature.kind for feature in features]
+        model, wordings = learning.learn(self.values, kinds, self.cells, self.is_sample), {}
+        for feature, profile in zip(features, model.profiles, strict=True):
+            if profile.counts.size:
+                codes, counts = profile.counts.astype(int)
+                labels = pa.array([feature.labels[code] for code in codes], pa.large_string())
+                wording = _wording(labels, counts)
+                wordings[feature.name] = replace(wording, labels=feature.labels, profile=profile)
+        return replace(model, wordings=wordings | self.wordings, blanks=self.blanks)
+
+
+def _wording(texts: pa.Array, counts: np.ndarray) -> Wording:
+    return Wording(patterns.learn(texts, counts), float(np.median(counts)))
+
+
+def keep(sheet: Sheet, rows: Rows) -> Kept:
+    values, wordings, blanks = _of(sheet.values, rows), {}, {}
+    for j, text in sheet.texts.items():
+        tasks.checkpoint()
+        if not sheet.is_category(j) and len((tally := text.tally(rows))[0]):
+            texts, counts = text.values.take(tally[0]), tally[1]
+            if sheet.is_parsed(j):
+                common = counts >= max(_BLANK_SHARE * values.shape[1], _BLANK_ROWS)
+                words = where(texts, common).to_pylist()
+                blanks[sheet.names[j]] = sorted(word for word in words if not word.startswith("#"))
+            else:
+                wordings[sheet.names[j]] = _wording(texts, counts)
+    return Kept(values, wordings, blanks, sheet.cells)
 
 
 def text_faults(sheet: Sheet, model: CellModel, j: int, codes: np.ndarray) -> Faults:
@@ -110,6 +140,8 @@ def context(
     values = without_placeholders(model.profiles, sheet.values.take(rows, axis=1))
     places = np.searchsorted(rows, blamed.row).clip(max=len(rows) - 1)
     earlier = (rows[places] == blamed.row) & (np.arange(len(places)) < before[places])
-    earlier &= (blamed.feature < len(values)) & (blamed.feature != j) & (blamed.evidence >= EXAMINED)
+    earlier &= (
+        (blamed.feature < len(values)) & (blamed.feature != j) & (blamed.evidence >= EXAMINED)
+    )
     values[blamed.feature[earlier], places[earlier]] = np.nan
     return values

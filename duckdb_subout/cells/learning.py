@@ -11,7 +11,7 @@ import numpy as np
 from ..features import dependence, sampling
 from ..features.columns import CATEGORY
 from ..runtime import tasks
-from . import estimate_search, formula_search, lookup_search, lookups, verdict
+from . import estimate_search, formula_search, lookup_search, lookups, robust, verdict
 from .columns import Column
 from .estimates import Estimate
 from .formulas import Formula
@@ -22,12 +22,15 @@ from .profiles import profile, without_placeholders
 
 _MIN_ROWS = 20  # with fewer, chance mimics any rule
 _MEDIAN_ROWS = 1 << 16  # that the medians of codes come from
-_ALL_PAIRS = 32  # in a wider table a column is only tried with so many others
+_DEGREE = 3  # columns in a product, as in price × quantity × discount
+_SHARP = 0.4  # of a column's deviations: a sum of terms follows a product more closely than that
+_ALL_PAIRS = 32  # in a wider table a column is tried with half as many others
+_Start = tuple[Estimate | None, list[Lookup]]  # a column's estimate, or else its dependencies
 
 
-def _order(values: np.ndarray, ranges: np.ndarray) -> list[int]:
+def feature_order(values: np.ndarray) -> list[int]:
     """An order of the columns that depends on their values alone, and mostly on their extremes."""
-    low, high = np.nan_to_num(ranges)
+    low, high = np.nan_to_num(sampling.extremes(values))
     sums = np.zeros(len(values), np.int64)
     for tied in np.flatnonzero((np.equal.outer(low, low) & np.equal.outer(high, high)).sum(0) > 1):
         sums[tied] = (np.nan_to_num(values[tied]).view(np.int64) >> 32).sum()
@@ -52,7 +55,9 @@ def _candidates(columns: list[Column], sample: np.ndarray) -> list[list[Column]]
     else:
         scores = scores.clip(0)
     np.fill_diagonal(scores, -1)
-    ranked = np.argsort(-scores, axis=1, kind="stable")[:, :_ALL_PAIRS]
+    ranked = np.argsort(-scores, axis=1, kind="stable")[
+        :, : _ALL_PAIRS // (1 + (len(columns) > _ALL_PAIRS))
+    ]
     return [[columns[k] for k in own[scores[j, own] >= 0]] for j, own in enumerate(ranked)]
 
 
@@ -66,18 +71,21 @@ class _Search(NamedTuple):
     values: np.ndarray
     sample: np.ndarray
     larger: np.ndarray
+    model: CellModel  # with no rules yet
 
     def _count(self, column: Column, *choice: Any) -> Lookup:
         tasks.checkpoint()
         return lookups.count(*choice, self.values, column.profile)
 
-    def _as_dependency(self, column: Column, lookup: Lookup) -> Lookup:
-        return lookup.as_dependency(len(self.values), column.profile.is_amount)
+    def _as_dependency(self, lookup: Lookup) -> Lookup:
+        return lookup.as_dependency(self.model.sure, self.model.profiles)
 
     def dependencies(self, column: Column, others: list[Column]) -> list[Lookup]:
         parts = lookup_search.determinants(column, others)
         found = (self._count(column, (part,), column.exact.part, 1.0) for part in reversed(parts))
-        return [own for lookup in found if (own := self._as_dependency(column, lookup)) is not lookup]
+        return [
+            own for lookup in found if (own := self._as_dependency(lookup)) is not lookup
+        ]
 
     @np.errstate(all="ignore")
     def estimate(self, column: Column, others: list[Column]) -> Estimate | None:
@@ -85,19 +93,31 @@ class _Search(NamedTuple):
             return None
         return estimate_search.search(column, others, self.sample, self.larger)
 
+    def _is_sharp(self, column: Column, estimate: Estimate) -> bool:
+        """Whether it comes near enough for products to be worth looking for."""
+        errors = np.abs(column.values - estimate.expected(self.sample))
+        deviations = np.abs(column.ordered - column.profile.typical)
+        return robust.median(errors[errors == errors]) < _SHARP * robust.median(deviations)
+
     def formulas(
-        self, columns: list[Column], others: list[list[Column]], estimates: list[Estimate | None]
+        self, columns: list[Column], others: list[list[Column]], started: list[_Start]
     ) -> list[Formula]:
         found: list[Formula] = []
-        for column, own, estimate in zip(columns, others, estimates, strict=True):
-            while estimate and column.is_exact and all(f.column != column.place for f in found):
+        for column, own, (estimate, exact) in zip(columns, others, started, strict=True):
+            if exact or not (own and column.is_spread and column.is_exact):
+                continue
+            is_sharp = estimate is not None and self._is_sharp(column, estimate)
+            # A product of signed numbers has no trend, but its size depends on theirs.
+            degree = _DEGREE if is_sharp else 2 if column.ordered[0] < 0 else int(bool(estimate))
+            given = estimate.given if estimate else []
+            while all(f.column != column.place for f in found):
                 tasks.checkpoint()
                 below = _derived(found, column.place)
                 own = [other for other in own if other.place not in below]
-                own.sort(key=lambda other: other.place not in estimate.given)
+                own.sort(key=lambda other: other.place not in given)
                 taken = {j for formula in found for j in formula.columns}
                 free = {other.place for other in own} - taken
-                if not (formula := formula_search.search(column, own, self.sample, free)):
+                if not (formula := formula_search.search(column, own, self.sample, free, degree)):
                     break
                 holds, broken = map(np.count_nonzero, formula.tested(self.values))
                 found.append(replace(formula, holds=int(holds), rows=int(holds + broken)))
@@ -118,7 +138,7 @@ class _Search(NamedTuple):
             lookup = self._count(column, key, target, strength)
             # If a longer key predicts its exceptions, they are not errors.
             if len(key) > 1 and all(later[: len(key)] != key for later, *_ in chosen[k + 1 :]):
-                lookup = self._as_dependency(column, lookup)
+                lookup = self._as_dependency(lookup)
             if all(key != dependency.key for dependency in exact):
                 found.append(lookup)
         found.sort(key=lambda lookup: lookup.is_dependency)
@@ -132,40 +152,43 @@ def _columns(
         tasks.checkpoint()
         own, is_exact = values[j, rows], kinds[j] == CATEGORY or not is_sample
         found = profile(values[j], own, kinds[j], is_exact)
-        own[found.is_placeholder(own) | (found.wildness(own) > verdict.LEAST)] = np.nan
-        own[np.isinf(own)] = np.nan
+        own[found.is_placeholder(own) | found.is_remote(own)] = np.nan
         yield Column(j, kinds[j], found, own, is_exact)
 
 
 @np.errstate(all="ignore")
-def learn(values: np.ndarray, kinds: list[str], sure: float, is_sample: bool = False) -> CellModel:
-    """From `values[feature, row]`. The numbers of a sample may be off in their last digits."""
-    order, n = _order(values, sampling.extremes(values)), values.shape[1]
+def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> CellModel:
+    """From `values[feature, row]`, of a table with so many `cells`. The numbers of a sample may be off in their last digits."""
+    order, n = feature_order(values), values.shape[1]
     drawn = sampling.sample_rows(fingerprints(values, order), _MEDIAN_ROWS)
     columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
     by_place = sorted(columns, key=lambda column: column.place)
     profiles, rules = [column.profile for column in by_place], [[] for _ in order]
-    model = CellModel(order, profiles, rules, [], {}, {}, sure, is_sample)
+    sure, threshold = verdict.sure(cells), verdict.threshold(np.empty(0), cells)
+    model = CellModel(order, profiles, rules, [], {}, {}, sure, threshold, is_sample)
     if n < _MIN_ROWS or len(order) < 2:
         return model
     values = without_placeholders(profiles, values)
-    search = _Search(values, np.array([c.values for c in by_place]), values.take(drawn, axis=1))
+    search = _Search(
+        values, np.array([c.values for c in by_place]), values.take(drawn, axis=1), model
+    )
     others = _candidates(columns, search.sample)
     places = range(len(columns))
 
-    def start(column: Column, own: list[Column]) -> tuple[Estimate | None, list[Lookup]]:
+    def start(column: Column, own: list[Column]) -> _Start:
         exact = search.dependencies(column, own)
         return None if exact else search.estimate(column, own), exact
 
     started = tasks.each(lambda k: start(columns[k], others[k]), places)
-    estimates = [estimate for estimate, _ in started]
-    formulas = search.formulas(columns, others, estimates)
+    formulas = search.formulas(columns, others, started)
 
     def rules_for(k: int) -> list[Rule]:
         """A formula's columns are predicted without it, which shows which of them broke it."""
         j = columns[k].place
         below = _derived(formulas, j)
-        own = [c for c in others[k] if c.place not in below and j not in _derived(formulas, c.place)]
+        own = [
+            c for c in others[k] if c.place not in below and j not in _derived(formulas, c.place)
+        ]
         first = started[k] if len(own) == len(others[k]) else start(columns[k], own)
         return search.rules(columns[k], own, *first)
 

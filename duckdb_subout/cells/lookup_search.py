@@ -87,13 +87,17 @@ def determinants(column: Column, others: list[Column]) -> list[Part]:
     rest, agreeing = witnesses(*grouped(column.exact.numbers), keys).transpose(1, 0, 2)
     asked, agrees = rest > 0, 2 * agreeing >= rest.clip(1)
     # Agreeing counts for more where the value is rare.
-    merits = (agrees * np.log(_Target(column.exact).rarity.clip(1))).sum(axis=1)
+    rarity = _Target(column.exact).rarity
+    merits = (agrees * np.log(rarity.clip(1))).sum(axis=1)
+    elsewhere = 1 - np.divide(1, rarity, out=0 * rarity, where=rarity > 0)  # a stray draw's chance
     covered, found = np.zeros(keys.shape[1], bool), []
     for k in np.argsort(-merits, kind="stable").tolist():
         holds, new = agrees[k].sum(), (agrees[k] & ~covered).sum()
         if merits[k] < 2 * _LEAST_GAIN or len(found) == _DEPENDENCIES:
             break
-        is_close = holds > (1 - 2 * SLIPS) * asked[k].sum() and new > _WORTH * holds
+        is_close = (
+            asked[k].sum() - holds < 2 * SLIPS * (asked[k] @ elsewhere) and new > _WORTH * holds
+        )
         if is_close and not _are_explained(~agrees[k] & (rest[k] > 1), asked[k], keys):
             found.append(parts[k].part)
             covered |= agrees[k]

@@ -66,10 +66,10 @@ class Lookup:
         (key, pair), (kept, added) = self.find(values), self._weights
         return kept.take(key) * below + added.take(pair)
 
-    def as_dependency(self, width: int, is_amount: bool) -> Lookup:
+    def as_dependency(self, sure: float, profiles: list[Profile]) -> Lookup:
         """With the strength of a near-exact dependency, if it is one.
 
-        That strength expects one true exception among all the `width` columns of the table.
+        With that, an exception among the usual number of rows has the evidence `sure`.
         """
         (sizes, _, support), (key, _, rows, overall) = self.groups, self.pairs
         if len(self.key) > _SMALL_KEY or any(part.edges for part in (*self.key, self.target)):
@@ -78,10 +78,11 @@ class Lookup:
         usual = rows == support[key.astype(int)]
         common[key[usual].astype(int)] = overall[usual] / self.rows
         broken, by_chance = (sizes - support).sum(), (sizes - 1) @ (1 - common)
-        allowed = SLIPS / _STRICTER ** (is_amount + len(self.key) - 1)
-        if 2 * sizes.sum() < self.rows or broken > allowed * by_chance:
+        has_amount = any(profiles[part.column].is_amount for part in (*self.key, self.target))
+        allowed = SLIPS / _STRICTER ** (has_amount + len(self.key) - 1)
+        if 2 * sizes.sum() < self.rows or max(broken, 1) > allowed * by_chance:
             return self
-        return replace(self, is_dependency=True, strength=1 / (len(sizes) * width))
+        return replace(self, is_dependency=True, strength=float(sizes.mean() / np.exp(sure)))
 
 
 def _middles(target: Part, profile: Profile, bins: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from .texts import Wording
 
 Rule = Estimate | Lookup
 _RARE = 20  # times its rows: the most by which lookups can make a category less likely
-_EXPLAINED = 3.0  # a row that makes its value e³ times as likely leaves no doubt of it
+_EXPLAINED = np.log(10)  # a row that makes its value so much likelier leaves no doubt of it
+_SLIPPED = 20  # the odds on a formula's result, if it is off by a sign or a power of ten
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class CellModel:
     formulas: list[Formula]
     wordings: dict[str, Wording]  # by column
     blanks: dict[str, list[str]]  # by column of numbers or dates: words that stand for no value
-    sure: float
+    sure: float  # as `verdict.sure` gives it
+    threshold: float  # the evidence that makes a cell suspect
     is_sample: bool  # whether its counts are those of a sample
 
     @cached_property
@@ -75,6 +77,12 @@ class CellModel:
         odds = np.log(np.nan_to_num(share) * formula.tested(mended)[0] + 1e-12)
         for sign, own in ((1, values), (-1, mended)):
             odds += sign * self._by_rules(j, own, profile.wildness(own[j]))
+        if j == formula.result:  # it is as likely to be wrong as twice all its inputs together
+            powers = np.log10(np.abs(values[j] / solved))
+            has_slipped = (
+                np.abs(powers - np.round(powers)) * np.abs(solved) <= leeway + profile.step
+            )
+            odds += np.log(2 * len(formula.columns[1:]) * np.where(has_slipped, _SLIPPED, 1))
         return odds
 
     def by_formula(self, formula: Formula, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -86,12 +94,19 @@ class CellModel:
         odds = np.array([self._odds(formula, j, broken) for j in formula.columns])
         return rows, formula.evidence(self.sure) + odds - odds.max(axis=0)
 
-    def evidence(self, features: Iterable[int], values: np.ndarray, alone: np.ndarray) -> np.ndarray:
+    def evidence(
+        self, features: Iterable[int], values: np.ndarray, alone: np.ndarray
+    ) -> np.ndarray:
         """By feature and row. `alone` is the evidence that needs no other column."""
         places = {j: k for k, j in enumerate(features)}
         found = np.empty((len(places), values.shape[1]), np.float32)
         for j, k in places.items():
             found[k] = self._by_rules(j, values, alone[j])
+        for formula in self.formulas:
+            # Any other fault in what it computes is one in its inputs.
+            for j in places.keys() & {formula.column, formula.result}:
+                own = np.minimum(found[places[j]], alone[j])
+                found[places[j]] = np.where(formula.tested(values)[0], 0, own)
         for formula in self.formulas:
             if places.keys() & formula.columns:
                 rows, evidence = self.by_formula(formula, values)

@@ -94,7 +94,9 @@ def learn(texts: pa.Array, counts: np.ndarray) -> list[Pattern]:
     )
     grains = [MARKS] * bool(marks)
     for grain in (EXACT, LENGTH):
-        grains += [grain] * bool(2 * np.bincount(distinct(shapes_of(glance, grain))[1]).max() > _GLANCE)
+        grains += [grain] * bool(
+            2 * np.bincount(distinct(shapes_of(glance, grain))[1]).max() > _GLANCE
+        )
     is_code = (marks or _share(texts, counts, r"\d") > 0.5) and _share(texts, counts, " .* ") < 0.5
     found = [_pattern(texts, counts, grain, marks) for grain in [RUNS] * bool(is_code) + grains]
     if not is_code and (lettered := _share(texts, counts, r"\pL")) >= 1 - _USUAL / 5:

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from ..features.columns import ABSOLUTE, CATEGORY, DAY, NUMBER
 from ..kernels.rows import HUGE
+from .verdict import LEAST
 
 QUANTILES = 64
 _LEVELS = np.linspace(0, 1, QUANTILES + 1)
 _DECIMALS = 6  # a number that needs more is taken as not rounded
 SINGLE = 2e-7  # the relative error of a number that was once a FLOAT
-_TAIL_SHARE, _TAIL_ROWS = 0.2, 8  # of the values on one side of the median, and at least so many
+# Of the values on one side of the median. The lighter tail counts: a small segment makes the first
+# look heavy, and wrong values the second.
+_TAIL_SHARES = 0.2, 0.04
+_TAIL_ROWS = 8  # the fewest in a tail; as many again are assumed to have a log-normal's
 _LIGHTEST_TAIL = 0.25  # the Pareto exponent's inverse that a normal tail shows at that depth
 _WILD = 0.05  # the share of wrong values that are taken to lie far out
+_WORTH_A_LOOK = 0.02  # the share of a column that a tail is expected to have beyond a value
+_REMOTE = 6  # times the range of all but the outer 3% on each side
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _DAYS = ["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"]
 _CONVENTIONAL = {NUMBER: np.array([0, -1, -9, -99.9, -999.9, 999.9, *_NINES, *np.negative(_NINES)])}
@@ -60,6 +67,13 @@ class Profile:
             return values
         return np.round(np.round(values / self.step) * self.step, self.decimals) + 0.0
 
+    @cached_property
+    def _ordinary(self) -> np.ndarray:
+        """The values between which too little evidence is found to be worth a look."""
+        start, share, excess, rows = self.tails.T
+        depth = np.log(np.maximum(share / _WORTH_A_LOOK, 1))
+        return self.typical + start * np.exp(rows * excess * np.expm1(depth / rows)) * [-1, 1]
+
     def wildness(self, values: np.ndarray) -> np.ndarray:
         """The evidence against values in a tail.
 
@@ -68,13 +82,19 @@ class Profile:
         found = np.zeros(len(values), np.float32)
         if not len(self.tails):
             return found
-        low, high = self.typical - self.tails[0, 0], self.typical + self.tails[1, 0]
+        low, high = self._ordinary
         places = np.flatnonzero((values < low) | (values > high))
         distance = values[places].clip(-HUGE, HUGE) - self.typical
         start, share, excess, rows = self.tails.T[:, (distance > 0).astype(int)]
         depth = rows * np.log1p(np.log(np.abs(distance) / start) / (rows * excess))
         found[places] = np.logaddexp(0, depth + np.log(_WILD / share))
         return found
+
+    def is_remote(self, values: np.ndarray) -> np.ndarray:
+        """Flags for values so far out that, right or wrong, they would sway any rule."""
+        low, high = self.quantiles[[2, -3]] if self.is_number else (0, 0)
+        reach = _REMOTE * (high - low) if low < self.typical < high else HUGE
+        return (values < low - reach) | (values > high + reach) | (self.wildness(values) > LEAST)
 
     def is_placeholder(self, values: np.ndarray) -> np.ndarray:
         return np.isin(values, self.placeholders[:, 0])
@@ -93,24 +113,27 @@ def without_placeholders(profiles: list[Profile], values: np.ndarray) -> np.ndar
     return values
 
 
-def _step(distinct: np.ndarray, kind: str) -> float:
+def _step(values: np.ndarray, kind: str) -> float:
     """The coarsest round step that nearly all values are multiples of."""
-    probes = distinct[:: len(distinct) // 128 + 1]
+    probes = values[:: len(values) // 256 + 1]
     steps = np.array([DAY, 60] * (kind != NUMBER) + [10.0**-k for k in range(_DECIMALS + 1)])
     slack = np.minimum(np.abs(probes) * SINGLE, steps[:, None] / 100)
     fits = np.abs(probes - np.round(probes / steps[:, None]) * steps[:, None]) <= slack
-    found = np.flatnonzero(fits.mean(axis=1) >= 0.9)
+    found = np.flatnonzero(fits.mean(axis=1) >= 0.95)
     return float(steps[found[0]]) if len(found) else 0.0
 
 
 def _tail(distances: np.ndarray, total: int) -> list[float]:
     """From the rising distances of the values on one side of the median."""
-    count = max(int(_TAIL_SHARE * len(distances)), _TAIL_ROWS)
-    if len(distances) <= count:
-        return []
-    start = distances[-count - 1]
-    excess = np.log(distances[-count // 2] / start) / np.log(2)  # an exponential's, by its median
-    return [start, count / total, max(excess, _LIGHTEST_TAIL), count]
+    found = []
+    for share in _TAIL_SHARES:
+        count = max(int(share * len(distances)), _TAIL_ROWS)
+        if len(distances) > count and (not found or count > 2 * _TAIL_ROWS):
+            start, rows = distances[-count - 1], count + _TAIL_ROWS
+            excess = np.log(distances[-count // 2] / start) / np.log(2)  # by the median
+            excess = (count * excess + _TAIL_ROWS * 2 * _LIGHTEST_TAIL) / rows
+            found.append([start, count / total, max(excess, _LIGHTEST_TAIL), rows])
+    return min(found, key=lambda tail: tail[2], default=[])
 
 
 def _tails(ordered: np.ndarray, median: float) -> np.ndarray:
@@ -142,7 +165,9 @@ def _placeholders(column: np.ndarray, ordered: np.ndarray, kind: str) -> list[tu
     if kind not in _CONVENTIONAL:
         return []
     conventional = _CONVENTIONAL[kind]
-    counts = np.searchsorted(ordered, conventional, "right") - np.searchsorted(ordered, conventional)
+    counts = np.searchsorted(ordered, conventional, "right") - np.searchsorted(
+        ordered, conventional
+    )
     seen = (counts > 0) | (conventional == np.fmin.reduce(column))
     seen |= conventional == np.fmax.reduce(column)
     if not seen.any():
@@ -172,7 +197,11 @@ def profile(column: np.ndarray, sample: np.ndarray, kind: str, is_exact: bool) -
     if len(placeholders):
         ordered = ordered[~np.isin(ordered, placeholders[:, 0])]
     quantiles = ordered[np.round(_LEVELS * (len(ordered) - 1)).astype(int)]
-    median, distinct = quantiles[QUANTILES // 2], ordered[np.append(True, np.diff(ordered) > 0)]
-    step = _step(distinct, kind) if is_exact else 0.0
+    median = quantiles[QUANTILES // 2]
+    step = (
+        _step(np.append(ordered[(ordered != median) & (ordered != 0)], median), kind)
+        if is_exact
+        else 0.0
+    )
     tails = _tails(ordered, median)
     return Profile(float(median), step, quantiles, tails, placeholders.reshape(-1, 2))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 RIDGE = 1e-10  # of a variable's variance: enough to invert the covariance of equal ones
+_ROUNDS = 3
 
 
 def median(values: np.ndarray) -> float:
@@ -23,11 +24,24 @@ def standardise(data: np.ndarray) -> np.ndarray:
     return units
 
 
-def fit(data: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def nearness(data: np.ndarray) -> np.ndarray:
+    """Weights that fall with a row's Mahalanobis distance, so that none can bend a fit to itself."""
+    weights = 1 / (1 + np.square(data).max(axis=0))
+    for _ in range(_ROUNDS):
+        centred = data - (data @ weights / weights.sum())[:, None]
+        scatter = centred * weights @ centred.T / weights.sum() + RIDGE * np.eye(len(data))
+        distances = np.einsum("ij,ij->j", np.linalg.inv(scatter) @ centred, centred)
+        weights = 1 / (1 + np.square(distances / (4 * median(distances) + 1e-9)))
+    return weights
+
+
+def fit(
+    data: np.ndarray, weights: np.ndarray, ridge: float = RIDGE
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The weighted covariance, the slopes, and the errors around their median."""
     weighted, total = data * np.sqrt(weights), weights.sum()
     means = data @ weights / total
-    covariance = weighted @ weighted.T / total - np.outer(means, means) + RIDGE * np.eye(len(data))
+    covariance = weighted @ weighted.T / total - np.outer(means, means) + ridge * np.eye(len(data))
     slopes = np.linalg.solve(covariance[:-1, :-1], covariance[:-1, -1])
     errors = data[-1] - slopes @ data[:-1]
     return covariance, slopes, errors - median(errors)

@@ -61,12 +61,16 @@ class Sheet:
     def names(self) -> list[str]:
         return [feature.name for feature in self.features] + self.free
 
+    @property
+    def cells(self) -> int:
+        return self.values.shape[1] * len(self.names)
+
     def _text(self, j: int) -> Text | None:
         if j >= len(self.features):
             return Text.of(self.source[self.names[j]])
         feature, own = self.features[j], self.values[j]
         if feature.kind != CATEGORY:
-            column = columns.plain(self.source.get(feature.column, pa.nulls(0)))
+            column = columns.plain(self.source[feature.column])
             may_stray = columns.is_text(column.type) and np.isnan(own).any()
             return _only(column, np.isnan(own)) if may_stray else None
         labels = pa.array(feature.labels, pa.large_string())

@@ -19,7 +19,10 @@ from .verdict import repeated
 
 STRAY, PLACEHOLDER, SLIP, BREAK, NEW = range(5)
 _FILLER = r"^(?i:-9{2,}(\.0+)?|0{3,}|9{4,}|x{3,}|z{3,}|\?{2,}|tbd|tba|todo)$|^#[A-Z/0]+[!?]$"
-_COMMON, _TIMES = 1000, 10  # spellings that are searched; and how much commoner than its slip one is
+_COMMON, _TIMES = (
+    1000,
+    10,
+)  # spellings that are searched; and how much commoner than its slip one is
 # Two words of n letters are one slip apart about once in 4 n³, and two slips 30 times as often.
 _WORD_ODDS, _SLIP_ODDS = 4, 30
 _SEPARATORS = str.maketrans("-_/", "\1\2\3")  # they end a word, as a space does

@@ -21,6 +21,8 @@ _HEADINGS = {
     "outlier_score": "score",
     "outlier_percentile": "percentile",
     "is_outlier": "outlier",
+    "cell_rank": "rank",
+    "is_suspect": "suspect",
     "peer_cluster_id": "peers",
 }
 
@@ -83,7 +85,7 @@ def _print(con: DuckDBPyConnection, name: str, values: Values) -> None:
 
 
 def _write(con: DuckDBPyConnection, name: str, values: Values) -> None:
-    table = result_of(con, name, values, None if name == "explain" else values.get("top"))
+    table = result_of(con, name, values, None if FUNCTIONS[name].takes_top else values.get("top"))
     if values["output"]:
         writing.write_file(con, table, values["output"])
     if values["into"]:

@@ -39,7 +39,7 @@ def _subout(
 
 
 for _name, _function in FUNCTIONS.items():
-    _rows = () if _name in ("explain", "fit") else (ROWS,)
+    _rows = () if _function.takes_top or _name == "fit" else (ROWS,)
     app.command(_name.replace("_", "-"), help=_function.help)(
         callback(
             partial(_run, "analysis", name=_name),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ..options import META_OPTIONS, OPTIONS, READING, TOP, Option
+from ..options import META_OPTIONS, OPTIONS, READING, TOP, TOP_CELLS, Option
 from .flags import ID
 
 
@@ -16,6 +16,11 @@ class Function(NamedTuple):
     required: tuple[str, ...] = ()
     per_row: bool = True
     source: str = "source"  # the parameter that takes FILE
+
+    @property
+    def takes_top(self) -> bool:
+        """Whether --top is the function's own parameter, and not a limit on its result."""
+        return any(option.name == "top" for option in self.arguments)
 
 
 _TABLE = "a file, a table in FILE, or other.duckdb:table."
@@ -36,6 +41,12 @@ FUNCTIONS = {
         _MINING,
         "outlier_rank",
         ("outlier_rank", *_VERDICT),
+    ),
+    "cells": Function(
+        "List the values that look wrong, and what they should have been.",
+        (TOP_CELLS, *_MINING, _MODEL, *_PEERS),
+        "cell_rank",
+        ("cell_rank", "is_suspect", "feature", "expected", "reason"),
     ),
     "clusters": Function(
         "List the subspace clusters.",

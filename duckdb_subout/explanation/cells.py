@@ -70,10 +70,12 @@ class Writer:
 
     def _sum(self, terms: list[tuple[float, Product]], row: np.ndarray) -> str:
         words = ""
-        for weight, own in sorted(terms, key=lambda term: (term[0] < 0, -len(term[1]))):
+        for weight, own in sorted(
+            terms, key=lambda term: (term[0] < 0, -len(term[1]), sorted(term[1]))
+        ):
             factors = [f"{abs(weight):,.12g}"] if abs(weight) != 1 or not own else []
             sign = (" − " if weight < 0 else " + ") if words else "−" * (weight < 0)
-            words += sign + " × ".join(factors + [self.named(j, row) for j in own])
+            words += sign + " × ".join(factors + [self.named(j, row) for j in sorted(own)])
         return words or "0"
 
     def _formula(self, formula: Formula, j: int, row: np.ndarray) -> str:
@@ -86,7 +88,9 @@ class Writer:
             words = f"({words})" if len(above) > 1 else words
             words += f" ÷ ({divisor})" if len(below) > 1 or " × " in divisor else f" ÷ {divisor}"
         solved, profile = formula.solve(j, row[:, None])[0], self.model.profiles[j]
-        is_rounded = formula.tested(np.where(np.arange(len(row)) == j, profile.rounded(solved), row)[:, None])[0][0]
+        is_rounded = formula.tested(
+            np.where(np.arange(len(row)) == j, profile.rounded(solved), row)[:, None]
+        )[0][0]
         result = self.shown(j, (profile.rounded(solved) if is_rounded else solved)[0])
         counts = f"{formula.holds:,} of {self._rows(formula.rows)}"
         if formula.scope:
@@ -98,7 +102,9 @@ class Writer:
     def _lookup(self, lookup: Lookup, j: int, row: np.ndarray) -> str:
         (key,), (pair,) = lookup.find(row[:, None])
         size, typical, support = lookup.groups[:, key]
-        given = _listed([f"{self.features[p.column].name} {self._range(p, row)}" for p in lookup.key])
+        given = _listed(
+            [f"{self.features[p.column].name} {self._range(p, row)}" for p in lookup.key]
+        )
         such = f"of {self._rows(size)} with {given}"
         usual = self.shown(j, typical, True)
         has_usual = not lookup.target.edges and 2 * support > size and typical != row[j]

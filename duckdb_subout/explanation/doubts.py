@@ -9,14 +9,14 @@ import numpy as np
 
 from ..cells import texts
 from ..cells.blame import EXAMINED
-from ..cells.estimates import Estimate
 from ..cells.expectation import Expectation, expect
+from ..cells.formulas import Formula
 from ..cells.judging import text_faults
 from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from .cells import Writer, quoted
 
-_DIGITS = 6  # of an estimate of a number that is not rounded
+_DIGITS = 6  # of the usual range, to which a number that is not rounded is expected
 _PLAUSIBLE = 0.5  # the rest of the row may make a near spelling so much less likely, and no more
 
 
@@ -36,7 +36,9 @@ class Doubts:
         if text := self.sheet.texts.get(self.j):
             codes = text.codes[self.rows]
             present, back = np.unique(codes[codes >= 0], return_inverse=True)
-            for own, part in zip(found, text_faults(self.sheet, self.model, self.j, present), strict=True):
+            for own, part in zip(
+                found, text_faults(self.sheet, self.model, self.j, present), strict=True
+            ):
                 own[codes >= 0] = part[back]
         return found
 
@@ -71,7 +73,7 @@ class Doubts:
         if not self.sheet.is_parsed(self.j) or (profile := self.model.profiles[self.j]).step:
             return value
         spread = np.ptp(profile.quantiles[1:-1]) if profile.is_number else 0
-        is_estimate = np.array([isinstance(own, Estimate) for own in self._expectation.source])
+        is_estimate = np.array([not isinstance(own, Formula) for own in self._expectation.source])
         digits = _DIGITS - int(np.ceil(np.log10(spread))) if spread else 15
         return np.where(is_estimate, np.round(value, digits), value)
 
@@ -85,7 +87,9 @@ class Doubts:
             words = writer.respelt(j, row[j])
         elif alone > 0:
             is_stray = cause == texts.STRAY
-            words = writer.stray(j) if is_stray else writer.of_text(name, text.strip(), cause, detail)
+            words = (
+                writer.stray(j) if is_stray else writer.of_text(name, text.strip(), cause, detail)
+            )
         elif self.sheet.is_category(j):
             opening = writer.named(j, row)
         else:
@@ -96,7 +100,11 @@ class Doubts:
             elif evidence < min(profile.wildness(row[j : j + 1])[0] / 2, EXAMINED) or not rule:
                 words, rule = writer.far_out(j), None
         if words and not (evidence >= EXAMINED and rule):
-            rule = found.source[k] if found.value[k] != self.sheet.values[min(j, len(row) - 1), self.rows[k]] else None
+            rule = (
+                found.source[k]
+                if found.value[k] != self.sheet.values[min(j, len(row) - 1), self.rows[k]]
+                else None
+            )
         if rule is None:
             return opening + words, []
         by_rule = writer.by_rule(rule, j, row)

@@ -90,7 +90,10 @@ def nearest_spellings(
             sets[k] = present
         found[0, k], most = -1, 1 + len(own) // _LETTERS_A_SLIP
         for other in range(min(k, common)):
-            if families[other] != families[k] or abs(ends[other + 1] - ends[other] - len(own)) > most:
+            if (
+                families[other] != families[k]
+                or abs(ends[other + 1] - ends[other] - len(own)) > most
+            ):
                 continue
             differing = sets[other] ^ present
             for _ in range(2 * most):  # a slip adds a letter, drops one, or both

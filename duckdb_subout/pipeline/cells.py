@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..cells import judging, verdict
 from ..cells.blame import Blamed
-from ..cells.learning import fingerprints
+from ..cells.judging import Kept
+from ..cells.learning import feature_order, fingerprints
 from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from ..explanation.doubts import Doubts
@@ -19,6 +20,7 @@ from ..runtime import tasks
 from .partitions import Group, split
 
 _THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
+_KEPT_ROWS = 200  # a model keeps so small a group's rows in place of its rules
 _NONE = Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32))
 
 
@@ -40,26 +42,24 @@ def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
 class Inspection:
     sheet: Sheet
     group: np.ndarray  # that judges each row, or -1
-    learn: Callable[[int], CellModel]
+    rules: Callable[[int], CellModel | Kept]  # of a group
     openings: list[str]  # of each group's reasons
-    threshold: float | None  # if it is a stored model's
+    is_fitted: bool  # whether the rules come from these rows, and not from a stored model
     _models: dict[int, CellModel] = field(default_factory=dict)
 
     @staticmethod
     def fitted(sheet: Sheet, groups: list[Group], openings: list[str]) -> Inspection:
-        n = sheet.values.shape[1]
-        sure = verdict.sure(n * len(sheet.names))
-
-        def learn(group: int) -> CellModel:
+        def rules(group: int) -> Kept:
             rows = groups[group].rows
-            return judging.learn(sheet, slice(None) if rows is None else rows, sure)
+            return judging.keep(sheet, slice(None) if rows is None else rows)
 
         judged = [group.rows if group.judged is None else group.judged for group in groups]
-        return Inspection(sheet, owners(n, judged), learn, openings, None)
+        return Inspection(sheet, owners(sheet.values.shape[1], judged), rules, openings, True)
 
     def model(self, group: int) -> CellModel:
         if group not in self._models:
-            self._models[group] = self.learn(group)
+            rules, features = self.rules(group), self.sheet.features
+            self._models[group] = rules.learnt(features) if isinstance(rules, Kept) else rules
         return self._models[group]
 
     def _by_group(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -80,33 +80,54 @@ class Inspection:
 
         return Blamed.joined([_NONE, *_each(in_group, list(parts), list(map(len, parts.values())))])
 
-    def everything(self) -> tuple[Blamed, float]:
-        """The doubtful cells of all rows, and the evidence that makes one suspect."""
-        tasks.announce("judging cells")
-        blamed = self.find(np.arange(len(self.group)))
-        cells = len(self.group) * len(self.sheet.names)
-        return blamed, self.threshold or verdict.threshold(blamed.evidence, cells)
+    def _calibrated(self, rows: np.ndarray) -> Blamed:
+        """As `find`, for all the rows of some groups. What it finds lowers their thresholds."""
+        blamed = self.find(rows)
+        strong, cells = blamed.take(blamed.evidence >= verdict.LEAST), self.sheet.cells
+        sizes = np.bincount(self.group[rows] + 1)[1:]
+        for group, places in self._by_group(strong.row) if self.is_fitted else ():
+            if sizes[group] > _KEPT_ROWS:
+                threshold = verdict.threshold(strong.evidence[places], cells)
+                self._models[group] = replace(self._models[group], threshold=threshold)
+        return blamed
 
-    def _ranked(self, blamed: Blamed, suspect: np.ndarray, top: int, key: list[Column]) -> np.ndarray:
+    def to_store(self, sizes: list[int]) -> list[CellModel | Kept]:
+        """For groups with so many rows."""
+        tasks.announce("judging cells")
+        is_large = np.array(sizes) > _KEPT_ROWS
+        self._calibrated(np.flatnonzero(is_large[self.group]))
+        found = [self.model(g) if own else self.rules(g) for g, own in enumerate(is_large)]
+        return [own.in_order() if isinstance(own, Kept) else own for own in found]
+
+    def _ranked(
+        self, blamed: Blamed, suspect: np.ndarray, top: int, key: list[Column]
+    ) -> np.ndarray:
         """The places of the most doubtful cells. Ties go by values and keys, never by position."""
         doubt = blamed.doubt + suspect * (np.ptp(blamed.doubt.astype(float)) + 1)
-        places = np.flatnonzero(doubt >= np.partition(doubt, -min(top, len(doubt)))[-min(top, len(doubt))])
+        places = np.flatnonzero(
+            doubt >= np.partition(doubt, -min(top, len(doubt)))[-min(top, len(doubt))]
+        )
         rows, features = blamed.row[places], blamed.feature[places]
-        order = self.model(int(self.group[rows[0]].clip(0))).order if len(self.openings) == 1 else range(len(self.sheet.features))
+        order = feature_order(self.sheet.values.take(rows, axis=1))
         position = np.append(np.argsort(order), np.arange(len(order), len(self.sheet.names)))
-        ties = [position[features], fingerprints(self.sheet.values.take(rows, axis=1), list(order))]
+        ties = [position[features], fingerprints(self.sheet.values.take(rows, axis=1), order)]
         if key:
             ties.insert(1, keys.order([column.take(rows) for column in key]))
         return places[np.lexsort([*ties, -doubt[places]])[:top]]
 
     def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
         """The rows of the most doubtful cells, and what there is to say of each."""
-        blamed, threshold = self.everything()
+        tasks.announce("judging cells")
+        blamed = self._calibrated(np.arange(len(self.group)))
         if not len(blamed.row):
             return blamed.row, []
-        suspect = blamed.evidence >= np.float32(threshold)
+        thresholds = np.zeros(len(self.openings), np.float32)
+        thresholds[list(self._models)] = [model.threshold for model in self._models.values()]
+        suspect = blamed.evidence >= thresholds[self.group[blamed.row]]
         chosen = self._ranked(blamed, suspect, top, key)
-        entries = [{"is_suspect": bool(suspect[k]), "cell_rank": r} for r, k in enumerate(chosen, 1)]
+        entries = [
+            {"is_suspect": bool(suspect[k]), "cell_rank": r} for r, k in enumerate(chosen, 1)
+        ]
         near = np.flatnonzero(np.isin(blamed.row, blamed.row[chosen]))
         blamed, chosen = blamed.take(near), np.searchsorted(near, chosen)
         for group, places in self._by_group(blamed.row[chosen]):
@@ -127,7 +148,7 @@ class Inspection:
     ) -> Doubts:
         model = self.model(group)
         values = judging.context(self.sheet, model, rows, blamed, before, j)
-        return Doubts(self.sheet, model, self.threshold is None, j, rows, values)
+        return Doubts(self.sheet, model, self.is_fitted, j, rows, values)
 
     def expected(self, rows: np.ndarray) -> np.ndarray:
         """By feature and row: what `top` would expect, or else the feature's typical value."""

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from ..cells.judging import Kept
 from ..cells.model import CellModel
 from ..clustering.model import ClusterModel
 from ..explanation.reasons import Wording
@@ -75,13 +76,6 @@ def openings(keys: list[GroupKey], peers: Peers | None) -> list[str]:
     ]
 
 
-class CellRules(NamedTuple):
-    """What judges cells: the rules of each group, and the evidence that makes a cell suspect."""
-
-    groups: list[CellModel]
-    threshold: float
-
-
 @dataclass(frozen=True)
 class Model:
     """`keys`, `groups` and `coverage` have an entry for each group of rows."""
@@ -94,7 +88,7 @@ class Model:
     peers: Peers | None
     coverage: list[float | None]
     percentiles: np.ndarray  # [0] rising scores, [1] the percentage of rows at or below each
-    cells: CellRules | None = None
+    cells: list[CellModel | Kept] | None = None  # by group; only a stored model has them
 
     @cached_property
     def first_cluster(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from . import peer_groups
 from .cells import Inspection
 from .evidence import Evidence
 from .fitting import Fit, Plan, fit_groups
-from .model import CellRules, Model, Peers, openings
+from .model import Model, Peers, openings
 from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
 from .peer_groups import Links
 from .source import Source
@@ -78,9 +78,7 @@ class Run:
         places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
         levels = np.unique(rising[n - places.round().astype(int)])
         shares = np.searchsorted(rising, levels, "right") * (100 / n)
-        inspection = self.inspection()
-        threshold = inspection.everything()[1]
-        cells = CellRules([inspection.model(g) for g in range(len(self.groups))], threshold)
+        cells = self.inspection().to_store([group.rows for group in self.model.groups])
         return replace(self.with_coverage(), percentiles=np.array([levels, shares]), cells=cells)
 
 

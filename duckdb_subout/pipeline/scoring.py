@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from .. import options as declared
-from ..cells import judging, verdict
-from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
@@ -121,19 +119,6 @@ class Scorer:
             found[group], placed[rows] = np.append(found.get(group, rows[:0]), rows), True
         return dict(sorted(found.items(), key=lambda item: item[0] or 0))
 
-    def _cell_rules(self, group: int) -> CellModel:
-        """A model of format 1 has none, so they are learnt from the rows that it keeps."""
-        model = self.model
-        if model.cells:
-            return model.cells.groups[group]
-        values = model.rankers[group].sample_values()
-        sheet = Sheet({}, model.features, values, [])
-        return judging.learn(sheet, slice(None), verdict.sure(self._fitted_cells), is_sample=True)
-
-    @property
-    def _fitted_cells(self) -> int:
-        return sum(group.rows for group in self.model.groups) * len(self.model.features)
-
     def inspect(self, columns: Columns) -> Inspection:
         """Columns of free text are judged if the source has them."""
         model = self.model
@@ -142,13 +127,14 @@ class Scorer:
         free = [name for name in free_text(model.treatments) if declared.folded(name) in present]
         names = [feature.column for feature in model.features] + free
         found = dict(zip(names, sources + _needed(columns, free, _MISSING), strict=True))
+        assert model.cells is not None
         parts, none = self._groups(columns, n), np.empty(0, int)
         return Inspection(
             Sheet(found, model.features, values, free, unseen),
             owners(n, [parts.get(group, none) for group in range(len(model.groups))]),
-            self._cell_rules,
+            model.cells.__getitem__,
             openings(model.keys, model.peers),
-            model.cells.threshold if model.cells else verdict.threshold(none, self._fitted_cells),
+            is_fitted=False,
         )
 
     def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:

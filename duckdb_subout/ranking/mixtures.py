@@ -8,7 +8,7 @@ which 0 is a typical row, and a row's score is its highest.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np

@@ -84,10 +84,6 @@ class Ranker:
         points = scaling.apply(values, self.scales)
         return self.mixtures.score(points, detailed=True).shares.T
 
-    def sample_values(self) -> np.ndarray:
-        """The rows that it keeps, in the user's units, to the precision of a FLOAT."""
-        return scaling.undo(self.reference[:, : self.reference_rows].astype(float), self.scales)
-
 
 def _cases(sample: Sample, flags: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(flags)

@@ -7,6 +7,7 @@ import numpy as np
 from ..cells import patterns
 from ..cells.estimates import BEND, IS, LINE, ByKey, Estimate, Term, Trend
 from ..cells.formulas import Formula
+from ..cells.judging import Kept
 from ..cells.keys import Part
 from ..cells.lookups import Lookup
 from ..cells.model import CellModel, Rule
@@ -159,8 +160,19 @@ def _read_text(stored: dict, categories: dict[str, tuple[list[str], Profile]]) -
     return Wording(found, stored["usual_rows"], *categories.get(stored["name"], ()))
 
 
-def write(model: CellModel) -> dict:
-    return {
+def write(model: CellModel | Kept) -> dict:
+    words = {
+        "texts": [_write_text(name, wording) for name, wording in model.wordings.items()],
+        "blank_words": [{"name": name, "values": words} for name, words in model.blanks.items()],
+    }
+    if isinstance(model, Kept):
+        return words | {
+            "kept": model.values,
+            "table_cells": model.cells,
+            "is_sample": model.is_sample,
+        }
+    return words | {
+        "threshold": model.threshold,
         "order": model.order,
         "sure": model.sure,
         "typical": np.array([profile.typical for profile in model.profiles]),
@@ -176,13 +188,18 @@ def write(model: CellModel) -> dict:
             for profile, rules in zip(model.profiles, model.rules, strict=True)
         ],
         "formulas": [_write_formula(formula) for formula in model.formulas],
-        "texts": [_write_text(name, wording) for name, wording in model.wordings.items()],
-        "blank_words": [{"name": name, "values": words} for name, words in model.blanks.items()],
     }
 
 
-def read(stored: dict, features: list[Feature]) -> CellModel:
+def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
     width, profiles, rules = len(features), [], []
+    blanks = {own["name"]: own["values"] for own in stored["blank_words"]}
+    if "kept" in stored:
+        values = shaped(stored["kept"], width, None)
+        for feature, own in zip(features, values, strict=True):
+            require(not (feature.labels and ((own < 0) | (own >= len(feature.labels))).any()))
+        wordings = {own["name"]: _read_text(own, {}) for own in stored["texts"]}
+        return Kept(values, wordings, blanks, stored["table_cells"], stored["is_sample"])
     require(sorted(place(j, width) for j in stored["order"]) == list(range(width)))
     for j, (typical, own) in enumerate(
         zip(shaped(stored["typical"], width).tolist(), stored["profiles"], strict=True)
@@ -201,7 +218,8 @@ def read(stored: dict, features: list[Feature]) -> CellModel:
         rules=rules,
         formulas=[_read_formula(formula, width) for formula in stored["formulas"]],
         wordings={t["name"]: _read_text(t, categories) for t in stored["texts"]},
-        blanks={own["name"]: own["values"] for own in stored["blank_words"]},
+        blanks=blanks,
         sure=stored["sure"],
+        threshold=stored["threshold"],
         is_sample=False,
     )

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ..features import scaling
+
 _NOTATIONS = {None: None, "1000.5": "point", "1,000.5": "point", "1.000,5": "comma"}
 
 
@@ -94,6 +96,16 @@ def _group(old: dict) -> dict:
     }
 
 
+def _cells(old: dict) -> list[dict]:
+    """Format 1 has no rules for cells, so they will be learnt from the rows that it keeps."""
+    found, cells = [], sum(group["rows"] for group in old["models"]) * len(old["features"])
+    for group in old["models"]:
+        sample = group["ranker"]["reference"][:, : group["ranker"]["reference_rows"]]
+        kept = {"kept": scaling.undo(sample, group["automatic"]), "is_sample": True}
+        found.append(kept | {"table_cells": cells, "texts": [], "blank_words": []})
+    return found
+
+
 def _peers(old: dict) -> dict:
     return {
         "meta": _model(old["baseline"]),
@@ -117,7 +129,7 @@ def _model(old: dict) -> dict:
         ],
         "percentiles": old["score_levels"],
         "peers": old["peers"] and _peers(old["peers"]),
-        "cells": None,
+        "cells": _cells(old) if old["models"][0]["ranker"] else None,
     }
 
 

@@ -17,7 +17,7 @@ from ..features.columns import CATEGORY
 from ..features.feature import Feature
 from ..features.selection import Treatment
 from ..options import OPTIONS
-from ..pipeline.model import CellRules, GroupModel, Model, Peers
+from ..pipeline.model import GroupModel, Model, Peers
 from ..ranking.known_cases import KnownCases
 from ..ranking.mixtures import Mixtures
 from ..ranking.ranker import Ranker
@@ -184,16 +184,6 @@ def _read_peers(stored: dict) -> Peers:
     return Peers(read(stored["meta"]), *links, stored["descriptions"], stored["sizes"])
 
 
-def _write_cells(rules: CellRules) -> dict:
-    groups = [Part(cells.write(group)) for group in rules.groups]
-    return {"threshold": rules.threshold, "groups": groups}
-
-
-def _read_cells(stored: dict, features: list[Feature], groups: int) -> CellRules:
-    require(len(stored["groups"]) == groups)
-    return CellRules([cells.read(own, features) for own in stored["groups"]], stored["threshold"])
-
-
 def write(model: Model) -> dict:
     groups = zip(model.keys, model.coverage, model.groups, strict=True)
     return {
@@ -214,7 +204,7 @@ def write(model: Model) -> dict:
         ],
         "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
-        "cells": model.cells and _write_cells(model.cells),
+        "cells": model.cells and [Part(cells.write(own)) for own in model.cells],
     }
 
 
@@ -233,5 +223,6 @@ def read(stored: dict) -> Model:
         peers=stored["peers"] and _read_peers(stored["peers"]),
         coverage=[group["coverage"] for group in groups],
         percentiles=shaped(stored["percentiles"], 2, None),
-        cells=stored["cells"] and _read_cells(stored["cells"], features, len(groups)),
+        cells=stored["cells"]
+        and [cells.read(own, features) for own, _ in zip(stored["cells"], groups, strict=True)],
     )
