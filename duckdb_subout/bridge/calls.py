@@ -11,6 +11,8 @@ from .. import options as declared
 from ..errors import SuboutError
 from ..features import keys
 from ..pipeline.cells import Inspection
+from ..pipeline.model import Peers
+from ..pipeline.peer_groups import Links
 from ..pipeline.run import Run, find_peers, inspect, mine
 from ..pipeline.scoring import Scorer
 from ..pipeline.source import Source
@@ -97,14 +99,16 @@ class Call:
     def is_empty(self) -> bool:
         return "source" in self.tables and self.tables["source"].num_rows == 0
 
+    def _universe(self, to_store: bool) -> tuple[Peers, Links] | None:
+        return find_peers(self.meta, self.data_key, to_store) if self.meta else None
+
     def run(self, ranked: bool, to_store: bool = False) -> Run:
-        universe = find_peers(self.meta, self.data_key, to_store) if self.meta else None
-        return mine(self.source, ranked, to_store, universe)
+        return mine(self.source, ranked, to_store, self._universe(to_store))
 
     def inspection(self) -> Inspection:
         if "model" in self.tables:
             return self.scorer().inspect(columns_of(self.source.table))
-        return inspect(self.source, self.meta and find_peers(self.meta, self.data_key, False))
+        return inspect(self.source, self._universe(to_store=False))
 
     def scorer(self) -> Scorer:
         meta = columns_of(self.tables["meta"]) if "meta" in self.tables else None

@@ -15,9 +15,10 @@ from ..runtime import tasks
 from .model import CellModel
 
 EXAMINED = 2.0  # a row with less evidence is not worth a second look
-_CANDIDATES, _PLAUSIBLE = 4, 0.0  # cells of a row that are tried
-_WITNESS = 0.35  # the weight of another cell's evidence, which partly repeats the cell's own
-_REST = 0.3
+_CANDIDATES = 4  # cells of a row that are tried
+# The weight of the other cells, whose evidence partly repeats the cell's own. What they lose with
+# it counts against it, and what they keep counts for it: a row that is odd all over has no typo.
+_OTHERS = 0.4
 _TURNS = 8  # wrong cells that are found in one row
 
 
@@ -48,7 +49,7 @@ def _examine(
     left = evidence.copy()
     for j in order[np.isin(order, ranked)].tolist():
         tasks.checkpoint()
-        rows = np.flatnonzero((ranked == j).any(axis=0) & (evidence[j] > _PLAUSIBLE * most))
+        rows = np.flatnonzero((ranked == j).any(axis=0) & (evidence[j] > 0))
         others, after = model.dependents[j], evidence.take(rows, axis=1)
         own, lost = after[j].copy(), after[others]
         if others and len(rows):
@@ -57,7 +58,7 @@ def _examine(
             after[others] = model.evidence(others, without, alone.take(rows, axis=1))
         after[j] = 0
         lost -= after[others]
-        doubt = own + _WITNESS * sum(lost) - _REST * after.clip(0).sum(axis=0)
+        doubt = own + _OTHERS * (sum(lost) - after[order].clip(0).cumsum(axis=0)[-1])
         # If it explains the row's worst cell, that cell's evidence is evidence against it.
         own = np.maximum(own, most[rows] - after.max(axis=0).clip(0))
         better = doubt > best.doubt[rows]

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..features.columns import NUMBER
 from .keys import Part, hashed, numbered, sizes_of
 from .profiles import Profile
 
@@ -67,7 +68,7 @@ class Column:
             low, high = ordered[place - 1 : place + 1].tolist()
             if not self.is_exact:
                 found.add((low + high) / 2)
-            elif ordered[min(place + 1, len(ordered) - 1)] == high:
+            elif self.kind != NUMBER or ordered[min(place + 1, len(ordered) - 1)] == high:
                 found.add(high)
             else:
                 found.add(_between(low, ordered[min(place + int(size) // 8, len(ordered) - 1)]))

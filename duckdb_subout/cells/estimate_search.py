@@ -33,12 +33,12 @@ MOST_GIVEN = 6
 _ROWS_A_TERM = 20  # that a bend, a category's own term or a spread must rest on
 _FLAGGED = 12  # categories that have a term each; a code with more has medians
 _PIECES = 3, 8  # of a curve: while columns are chosen, and once they are
-# Shares of the rows, from either end, between which a spread is measured. It changes most at the ends.
+# Shares of the rows between which a spread is measured, from either end, where it changes most.
 _SPREAD_CUTS = np.array([1, 3, 8, 16, 32]) / 64
 _CHANCE, _WORTH = 14, 0.01  # a term explains so many rows' worth of variance, and such a share
 _CODE_WORTH = 0.05  # the same for a code
 _CLIP = 6  # median errors, beyond which an error is taken for a wrong value
-_FREEDOMS = 2, 3, 5, 8, 15
+_FREEDOMS = 2, 3, 5, 8
 _LEAST_GAIN = 0.03  # nats a row
 
 
@@ -182,7 +182,7 @@ def _factors(sizes: np.ndarray, rows: np.ndarray, others: list[Column]) -> ByKey
 
 
 @lru_cache(1)
-def _shapes() -> tuple[np.ndarray, list[tuple[float, float]], np.ndarray]:
+def _shapes() -> tuple[np.ndarray, list[tuple[float, int]], np.ndarray]:
     """Sizes of errors; scales and degrees of freedom; and each one's log density at each size."""
     sizes = 2 ** (np.arange(-40, 41) / 4)
     shapes = [(scale, freedom) for scale in np.geomspace(0.1, 2.5, 24) for freedom in _FREEDOMS]
@@ -242,7 +242,8 @@ def search(
     fits = {logs: _fit(column, others, sample, logs) for logs in {False, _shift(column, True) > 0}}
     in_logs = min(fits, key=lambda logs: fits[logs][0] + _LEAST_GAIN * logs)
     (_, fit, code), shift = fits[in_logs], _shift(column, in_logs)
-    chosen, rows = [], fit.rows
+    chosen: list[Column] = []
+    rows = fit.rows
     for other in others:
         if any(term.column == other.place for term in fit.terms):
             complete = rows[other.values[rows] == other.values[rows]]

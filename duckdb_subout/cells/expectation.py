@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .blame import EXAMINED
 from .estimates import Estimate
 from .formulas import Formula
 from .lookups import Lookup
@@ -48,7 +49,8 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
     evidence = np.where(values[j] == values[j], logs[-1], 0)
 
     def offer(rule: Rule | Formula, own: np.ndarray, rows: np.ndarray) -> None:
-        value[rows], source[rows] = own[rows], np.where(own[rows] == own[rows], rule, None)
+        value[rows], source[rows] = own[rows], rule
+        source[np.isnan(value)] = None
 
     # Each rule overrules those before it, where it has enough to go on.
     is_estimated, is_broken = np.zeros((2, n), bool)
@@ -68,9 +70,14 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
             )
     for formula in (own for own in model.formulas if j in own.columns):
         solved = profile.rounded(formula.solve(j, values)[0])
-        solved = np.where(formula.tested(values)[0], values[j], solved)
+        holds = formula.tested(values)[0]
+        solved = np.where(holds, values[j], solved)
         mends = formula.tested(_with(values, j, solved))[0]
-        offer(formula, solved, mends & ~is_broken)
+        offer(
+            formula,
+            solved,
+            mends & ~is_broken & ~(holds & (evidence >= EXAMINED) & (j != formula.result)),
+        )
         rows, found = model.by_formula(formula, values)
         own = found[formula.columns.index(j)]
         stronger = own > evidence[rows] - 1

@@ -55,7 +55,7 @@ def _exact_terms(
 def _short(weight: float, doubt: float) -> float:
     """The number with the fewest digits that is within `doubt` of it."""
     short = (float(f"{weight:.{digits}g}") for digits in range(1, 18))
-    return 0.0 if abs(weight) <= doubt else next(w for w in short if abs(w - weight) <= doubt)
+    return next(w for w in short if abs(w - weight) <= doubt) if abs(weight) > doubt else 0.0
 
 
 def _weighted(terms: list[Product], values: np.ndarray, column: Column) -> list[tuple]:
@@ -109,7 +109,7 @@ def _with_tolerance(
 def _with_rare_term(
     formula: Formula, others: list[Column], sample: np.ndarray, step: float
 ) -> tuple[list[Product], np.ndarray] | None:
-    """Its terms and one more, such as a discount that most rows do without; and the rows they fit."""
+    """Its terms and one that is mostly 0, such as a discount; and the rows that they fit."""
     (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
     left = sample[formula.column] - formula.solve(formula.column, sample)[0]
     best, most = None, holds.sum() + _ROWS_A_TERM
@@ -120,7 +120,7 @@ def _with_rare_term(
             (*own, other.place) for own in [(), *terms] if is_rare and other.place not in own
         ]:
             own = product(term, sample)
-            if (rows := broken & (np.abs(own) > 0)).any():
+            if (rows := broken & (np.abs(own) > 0)).sum() > _ROWS_A_TERM:
                 errors = np.abs(left - robust.median(left[rows] / own[rows]) * own)
                 fits = errors <= tolerance + 1e-2 * np.abs(left)
                 if fits.sum() > most:
@@ -169,7 +169,10 @@ def _completed(
     assert found is not None
     others = [other for other in columns.values() if other is not column]
     longer = _with_rare_term(found, others, sample, column.profile.step)
-    return (longer and _completed(column, *longer, columns, sample)) or found
+    if longer and len(longer[0]) > len(terms):
+        better = _completed(column, *longer, columns, sample)
+        return better if better and better.tested(sample)[0].sum() > len(rows) else found
+    return found
 
 
 def _dictionaries(
@@ -195,7 +198,10 @@ def _dictionaries(
 def search(
     column: Column, others: list[Column], sample: np.ndarray, free: set[int], degree: int
 ) -> Formula | None:
-    """A formula with `column` in it, and products of up to `degree` columns. The most promising of the `others` come first."""
+    """A formula with `column` in it, and products of up to `degree` columns.
+
+    The most promising of the `others` come first. It may be stated for one of the `free` ones.
+    """
     columns = {own.place: own for own in (column, *others)}
     for terms in _dictionaries(column, others, sample, degree):
         exact = _exact_terms(column, terms, sample, _widest(column) / 2)
@@ -207,8 +213,9 @@ def search(
         for j in (j for j in found.columns if j in free and [t for t in terms if j in t] == [(j,)]):
             way = _completed(columns[j], [t for t in terms if j not in t], rows, columns, sample)
             ways += [way] if way and way.tested(sample)[0].sum() >= _HOLDS * len(rows) else []
+        tested = np.count_nonzero(np.logical_or(*found.tested(sample)))
         found = _with_scope(min(ways, key=lambda way: _plainness(way, sample)), others, sample)
         holds, broken = (own.sum() for own in found.tested(sample))
-        if holds >= _HOLDS * (holds + broken):
+        if holds >= max(_HOLDS * (holds + broken), tested / 2):
             return found
     return None

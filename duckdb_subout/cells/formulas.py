@@ -59,7 +59,7 @@ class Formula:
     def tolerance(self, values: np.ndarray) -> np.ndarray:
         size = sum(np.abs(weight * product(own, values)) for weight, own in self.terms)
         slope = np.abs(self._quotient(self.rounded, values)[1]) if self.step else 0
-        return self.precision * size + self.step * slope
+        return np.asarray(self.precision * size + self.step * slope)
 
     def tested(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Flags for the rows in which it holds, and for those in which it is broken."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from . import estimate_search, formula_search, lookup_search, lookups, robust, v
 from .columns import Column
 from .estimates import Estimate
 from .formulas import Formula
-from .keys import hashed
+from .keys import Part, hashed
 from .lookups import Lookup
 from .model import CellModel, Rule
 from .profiles import profile, without_placeholders
@@ -73,9 +73,11 @@ class _Search(NamedTuple):
     larger: np.ndarray
     model: CellModel  # with no rules yet
 
-    def _count(self, column: Column, *choice: Any) -> Lookup:
+    def _count(
+        self, column: Column, key: tuple[Part, ...], target: Part, strength: float
+    ) -> Lookup:
         tasks.checkpoint()
-        return lookups.count(*choice, self.values, column.profile)
+        return lookups.count(key, target, strength, self.values, column.profile)
 
     def _as_dependency(self, lookup: Lookup) -> Lookup:
         return lookup.as_dependency(self.model.sure, self.model.profiles)
@@ -83,9 +85,7 @@ class _Search(NamedTuple):
     def dependencies(self, column: Column, others: list[Column]) -> list[Lookup]:
         parts = lookup_search.determinants(column, others)
         found = (self._count(column, (part,), column.exact.part, 1.0) for part in reversed(parts))
-        return [
-            own for lookup in found if (own := self._as_dependency(lookup)) is not lookup
-        ]
+        return [own for lookup in found if (own := self._as_dependency(lookup)) is not lookup]
 
     @np.errstate(all="ignore")
     def estimate(self, column: Column, others: list[Column]) -> Estimate | None:
@@ -127,12 +127,11 @@ class _Search(NamedTuple):
     def rules(
         self, column: Column, others: list[Column], estimate: Estimate | None, exact: list[Lookup]
     ) -> list[Rule]:
-        """The estimate, then lookups for the rows that `exact` dependencies leave open, then those."""
+        """The estimate, lookups for the rows that `exact` dependencies leave open, and those."""
         base, is_open = np.ones(self.sample.shape[1]), column.values == column.values
         base = np.nan_to_num(estimate.ratios(self.sample, base), nan=1) if estimate else base
         for dependency in exact:
-            key = dependency.find(self.sample)[0]
-            is_open &= np.append(dependency.groups[2], 0)[key] < 2
+            is_open &= np.append(dependency.groups[2], 0)[dependency.find(self.sample)[0]] < 2
         chosen, found = lookup_search.search(column, others, base, is_open), []
         for k, (key, target, strength) in enumerate(chosen):
             lookup = self._count(column, key, target, strength)
@@ -158,14 +157,17 @@ def _columns(
 
 @np.errstate(all="ignore")
 def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> CellModel:
-    """From `values[feature, row]`, of a table with so many `cells`. The numbers of a sample may be off in their last digits."""
+    """From `values[feature, row]`, of a table with so many `cells`.
+
+    The numbers of a sample may be off in their last digits.
+    """
     order, n = feature_order(values), values.shape[1]
     drawn = sampling.sample_rows(fingerprints(values, order), _MEDIAN_ROWS)
     columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
     by_place = sorted(columns, key=lambda column: column.place)
-    profiles, rules = [column.profile for column in by_place], [[] for _ in order]
+    profiles = [column.profile for column in by_place]
     sure, threshold = verdict.sure(cells), verdict.threshold(np.empty(0), cells)
-    model = CellModel(order, profiles, rules, [], {}, {}, sure, threshold, is_sample)
+    model = CellModel(order, profiles, [[] for _ in order], [], {}, {}, sure, threshold, is_sample)
     if n < _MIN_ROWS or len(order) < 2:
         return model
     values = without_placeholders(profiles, values)

@@ -90,7 +90,8 @@ def determinants(column: Column, others: list[Column]) -> list[Part]:
     rarity = _Target(column.exact).rarity
     merits = (agrees * np.log(rarity.clip(1))).sum(axis=1)
     elsewhere = 1 - np.divide(1, rarity, out=0 * rarity, where=rarity > 0)  # a stray draw's chance
-    covered, found = np.zeros(keys.shape[1], bool), []
+    covered = np.zeros(keys.shape[1], bool)
+    found: list[Part] = []
     for k in np.argsort(-merits, kind="stable").tolist():
         holds, new = agrees[k].sum(), (agrees[k] & ~covered).sum()
         if merits[k] < 2 * _LEAST_GAIN or len(found) == _DEPENDENCIES:

@@ -19,6 +19,7 @@ from .profiles import Profile
 SLIPS = 0.1  # a dependency is near-exact if a smaller share of its values could be stray draws
 _STRICTER = 4  # for an amount, and for a second column in the key: those have true exceptions
 _TIE = 0.01  # the least strength where two rows disagree
+_TWINS = 4  # rows that may have the same slip by chance
 _SMALL_KEY = 2  # with more columns, rows agree because they are copies of one another
 
 
@@ -46,7 +47,7 @@ class Lookup:
 
     @cached_property
     def _weights(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the ratio below, by key, and of the agreeing rows, by pair; last, for one not found."""
+        """Of the ratio below, by key, and of the agreeing rows, by pair; last, for any other."""
         (sizes, _, support), (key, _, rows, overall) = self.groups, self.pairs
         key = key.astype(int)
         # Of two rows that disagree, either may be the right one.
@@ -54,7 +55,9 @@ class Lookup:
         others = sizes - 1 + strength
         lift = (self.rows - 1) / (overall - 1)
         if self.is_dependency:
-            lift = np.where(rows <= SLIPS * support[key], self.strength, lift)
+            # Many rows of a value that is no rarer here than elsewhere are a kind of their own.
+            are_stray = (rows <= _TWINS) | (rows * lift <= 2 * SLIPS * sizes[key])
+            lift = np.where(are_stray & (rows <= SLIPS * support[key]), self.strength, lift)
         return np.append(strength / others, 1), np.append((rows - 1) * lift / others[key], 0)
 
     def find(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

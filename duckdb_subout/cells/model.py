@@ -102,15 +102,17 @@ class CellModel:
         found = np.empty((len(places), values.shape[1]), np.float32)
         for j, k in places.items():
             found[k] = self._by_rules(j, values, alone[j])
-        for formula in self.formulas:
-            # Any other fault in what it computes is one in its inputs.
-            for j in places.keys() & {formula.column, formula.result}:
-                own = np.minimum(found[places[j]], alone[j])
-                found[places[j]] = np.where(formula.tested(values)[0], 0, own)
-        for formula in self.formulas:
-            if places.keys() & formula.columns:
-                rows, evidence = self.by_formula(formula, values)
-                for j, own in zip(formula.columns, evidence, strict=True):
-                    if j in places:
-                        found[places[j], rows] = np.maximum(found[places[j], rows], own)
+        formulas = [own for own in self.formulas if places.keys() & own.columns]
+        for formula in formulas:
+            holds = formula.tested(values)[0]
+            for j in places.keys() & formula.columns:
+                if j in (formula.column, formula.result):  # any other fault is one in its inputs
+                    found[places[j]] = np.where(holds, 0, np.minimum(found[places[j]], alone[j]))
+                else:  # it can only be wrong if it was so before the result was computed
+                    found[places[j], holds] -= _EXPLAINED
+        for formula in formulas:
+            rows, evidence = self.by_formula(formula, values)
+            for j, own in zip(formula.columns, evidence, strict=True):
+                if j in places:
+                    found[places[j], rows] = np.maximum(found[places[j], rows], own)
         return found

@@ -119,13 +119,13 @@ def _step(values: np.ndarray, kind: str) -> float:
     steps = np.array([DAY, 60] * (kind != NUMBER) + [10.0**-k for k in range(_DECIMALS + 1)])
     slack = np.minimum(np.abs(probes) * SINGLE, steps[:, None] / 100)
     fits = np.abs(probes - np.round(probes / steps[:, None]) * steps[:, None]) <= slack
-    found = np.flatnonzero(fits.mean(axis=1) >= 0.95)
+    found = np.flatnonzero(fits.mean(axis=1) >= 0.99)
     return float(steps[found[0]]) if len(found) else 0.0
 
 
 def _tail(distances: np.ndarray, total: int) -> list[float]:
     """From the rising distances of the values on one side of the median."""
-    found = []
+    found: list[list[float]] = []
     for share in _TAIL_SHARES:
         count = max(int(share * len(distances)), _TAIL_ROWS)
         if len(distances) > count and (not found or count > 2 * _TAIL_ROWS):
@@ -146,18 +146,18 @@ def _tails(ordered: np.ndarray, median: float) -> np.ndarray:
     return np.array(found, float).reshape(-1, 4)
 
 
-def _is_placeholder(value: float, count: int, rest: np.ndarray, total: int) -> bool:
+def _is_placeholder(value: float, count: int, rest: np.ndarray) -> bool:
     """Whether a conventional value stands apart from the `rest` of a sample, which is in order."""
     if np.count_nonzero(np.diff(rest)) + 1 < _SCALE_POINTS:
         return False
     median, place = rest[len(rest) // 2], int(np.searchsorted(rest, value))
-    if min(place, len(rest) - place) > len(rest) // 100 or (
-        value == 0 and count > _ZERO_SHARE * total and median < 10**9
-    ):
+    if min(place, len(rest) - place) > len(rest) // 100:
         return False
     inner = rest[place if value < median else place - 1]
     if value == -1 and place == 0 and inner >= 0 and median >= 2 * _SCALE_POINTS:
-        return inner > 0 or count > 2 * np.count_nonzero(rest == 0) or rest[len(rest) // 3] % 1 > 0
+        # Among amounts that are never negative; but not as the thin end of a scale through 0.
+        is_spike = count > 2 * np.count_nonzero(rest == 0)
+        return bool(inner > 0 or is_spike or (rest % 1).any())
     return abs(value - inner) > _GAP * abs(inner - median) and abs(value - inner) > 1
 
 
@@ -170,16 +170,18 @@ def _placeholders(column: np.ndarray, ordered: np.ndarray, kind: str) -> list[tu
     )
     seen = (counts > 0) | (conventional == np.fmin.reduce(column))
     seen |= conventional == np.fmax.reduce(column)
+    if kind == NUMBER:
+        seen &= (conventional != 0) | (counts <= _ZERO_SHARE * len(ordered))
     if not seen.any():
         return []
     found, rest = [], ordered
     middle = np.median(np.unique(ordered))
     for k in sorted(np.flatnonzero(seen), key=lambda k: -abs(conventional[k] - middle)):
         value, others = conventional[k], rest[rest != conventional[k]]
-        if not _is_placeholder(value, counts[k], others, len(ordered)):
+        if not _is_placeholder(value, counts[k], others):
             continue
         if (rows := np.count_nonzero(column == value)) > 1:
-            found.append((value, rows))
+            found.append((value, int(rows)))
             rest = others
     return found
 

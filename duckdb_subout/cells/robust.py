@@ -25,7 +25,7 @@ def standardise(data: np.ndarray) -> np.ndarray:
 
 
 def nearness(data: np.ndarray) -> np.ndarray:
-    """Weights that fall with a row's Mahalanobis distance, so that none can bend a fit to itself."""
+    """Weights that fall with a row's Mahalanobis distance, so that none bends a fit to itself."""
     weights = 1 / (1 + np.square(data).max(axis=0))
     for _ in range(_ROUNDS):
         centred = data - (data @ weights / weights.sum())[:, None]

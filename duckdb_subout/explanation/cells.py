@@ -88,51 +88,60 @@ class Writer:
             words = f"({words})" if len(above) > 1 else words
             words += f" ÷ ({divisor})" if len(below) > 1 or " × " in divisor else f" ÷ {divisor}"
         solved, profile = formula.solve(j, row[:, None])[0], self.model.profiles[j]
-        is_rounded = formula.tested(
-            np.where(np.arange(len(row)) == j, profile.rounded(solved), row)[:, None]
-        )[0][0]
-        result = self.shown(j, (profile.rounded(solved) if is_rounded else solved)[0])
+        mended = row[:, None].copy()
+        mended[j] = profile.rounded(solved)
+        result = self.shown(j, mended[j, 0] if formula.tested(mended)[0][0] else solved[0])
         counts = f"{formula.holds:,} of {self._rows(formula.rows)}"
         if formula.scope:
             k, kept = formula.scope
             counts += f" with {self.features[k].name} "
             counts += _listed([self.shown(k, value, True) for value in kept], "or")
-        return f", where {words} is {result}; that holds in {counts}"
+        return f"{words} is {result}; that holds in {counts}"
 
-    def _lookup(self, lookup: Lookup, j: int, row: np.ndarray) -> str:
+    def _lookup(self, lookup: Lookup, j: int, row: np.ndarray, is_source: bool) -> str:
         (key,), (pair,) = lookup.find(row[:, None])
         size, typical, support = lookup.groups[:, key]
-        given = _listed(
-            [f"{self.features[p.column].name} {self._range(p, row)}" for p in lookup.key]
-        )
-        such = f"of {self._rows(size)} with {given}"
-        usual = self.shown(j, typical, True)
-        has_usual = not lookup.target.edges and 2 * support > size and typical != row[j]
+        given = [
+            f"{self.features[part.column].name} {self._range(part, row)}" for part in lookup.key
+        ]
+        such = f"of {self._rows(size)} with {_listed(given)}"
+        usual = "" if lookup.target.edges else self.shown(j, typical, True)
+        has_usual = is_source and usual and 2 * support > size
         if has_usual and (lookup.is_dependency or support >= min(size - 1, _NEARLY_ALL * size)):
-            return f", where {support:,.0f} {such} have {usual}"
-        count = f"{lookup.pairs[2, pair]:,.0f}" if pair >= 0 else "1"
-        count = count if pair >= 0 or self.is_fitted else "at most 1"
+            return f"{support:,.0f} {such} have {usual}"
         what = self._range(lookup.target, row) if lookup.target.edges else "it"
-        words = f", where {count} {such} {'have' if pair >= 0 else 'has'} {what}"
-        return words + (f" and {support:,.0f} have {usual}" if has_usual else "")
+        if pair >= 0:
+            words = f"{lookup.pairs[2, pair]:,.0f} {such} have {what}"
+        else:
+            words = f"{'1' if self.is_fitted else 'at most 1'} {such} has {what}"
+        if has_usual:
+            return f"{words} and {support:,.0f} have {usual}"
+        if is_source and self.model.profiles[j].is_number:
+            return f"{words}, and their median is about {self.shown(j, typical)}"
+        return words
 
-    def by_rule(self, rule: Rule | Formula, j: int, row: np.ndarray) -> str:
-        """What follows the cell's name and value."""
-        if isinstance(rule, Formula):
-            return self._formula(rule, j, row)
+    def _estimate(self, estimate: Estimate, j: int, row: np.ndarray) -> str:
+        about = self.model.profiles[j].rounded(estimate.expected(row[:, None]))[0]
+        given = _listed([self.named(k, row) for k in estimate.given if row[k] == row[k]])
+        return f"{f'rows with {given}' if given else 'rows'} have about {self.shown(j, about)}"
+
+    def by_rule(self, rule: Rule | Formula, j: int, row: np.ndarray, is_source: bool) -> str:
+        """What a rule says of a cell. Only the `source` of the expected value names one."""
         if isinstance(rule, Lookup):
-            return self._lookup(rule, j, row)
-        assert isinstance(rule, Estimate)
-        about = self.model.profiles[j].rounded(rule.expected(row[:, None]))[0]
-        given = _listed([self.named(k, row) for k in rule.given if row[k] == row[k]])
-        return f", where {f'rows with {given}' if given else 'most rows'} have about {self.shown(j, about)}"
+            return self._lookup(rule, j, row, is_source)
+        return (
+            self._formula(rule, j, row)
+            if isinstance(rule, Formula)
+            else self._estimate(rule, j, row)
+        )
 
     def far_out(self, j: int) -> str:
         return f", where most rows have {self._most(j)}"
 
     def placeholder(self, j: int, value: float) -> str:
         count = dict(self.model.profiles[j].placeholders.tolist())[value]
-        return f" looks like a placeholder: {self._rows(count)} have it, and most others {self._most(j)}"
+        others = f"most others {self._most(j)}"
+        return f" looks like a placeholder: {self._rows(count)} have it, and {others}"
 
     def stray(self, j: int) -> str:
         kind = self.features[j].kind

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..cells import texts
 from ..cells.blame import EXAMINED
+from ..cells.estimates import Estimate
 from ..cells.expectation import Expectation, expect
 from ..cells.formulas import Formula
 from ..cells.judging import text_faults
@@ -55,7 +56,7 @@ class Doubts:
         """By the rules, unless the text itself shows what was meant."""
         j, n = self.j, len(self.rows)
         if j >= len(self.values):
-            return Expectation(np.full(n, np.nan), *np.full((2, n), None), np.zeros(n))
+            return Expectation(np.full(n, np.nan), np.full(n, None), np.full(n, None), np.zeros(n))
         found, faults = expect(self.model, j, self.values), self._faults
         if (is_slip := (faults.cause == texts.SLIP) & (faults.evidence > 0)).any():
             meant = self.values.copy()
@@ -77,39 +78,46 @@ class Doubts:
         digits = _DIGITS - int(np.ceil(np.log10(spread))) if spread else 15
         return np.where(is_estimate, np.round(value, digits), value)
 
+    def _on_its_own(self, writer: Writer, k: int, text: str) -> tuple[str, str]:
+        """The cell's value in words, and what is wrong with it whatever its row says, if anything."""
+        j, value = self.j, self.values[self.j, k] if self.j < len(self.values) else np.nan
+        evidence, cause, detail = (own[k] for own in self._faults)
+        if self._is_respelt[k]:
+            return quoted(text), writer.respelt(j, value)
+        if evidence > 0 and cause == texts.STRAY:
+            return quoted(text), writer.stray(j)
+        if evidence > 0:
+            return quoted(text), writer.of_text(self.sheet.names[j], text.strip(), cause, detail)
+        if self.sheet.is_category(j):
+            return writer.shown(j, value) if value < len(
+                self.sheet.features[j].labels
+            ) else text, ""
+        if value != value:
+            held = self.sheet.values[j, self.rows[k]]
+            return writer.shown(j, held), writer.placeholder(j, held)
+        wildness, found = self.model.profiles[j].wildness(np.array([value]))[0], self._expectation
+        is_wild = found.evidence[k] < min(wildness / 2, EXAMINED) or not found.cause[k]
+        return writer.shown(j, value), writer.far_out(j) if is_wild else ""
+
     def _reason(self, writer: Writer, k: int, text: str) -> tuple[str, list[int]]:
         """And the columns that it names."""
-        j, row, name = self.j, self.values[:, k], self.sheet.names[self.j]
-        (alone, cause, detail), found = (own[k] for own in self._faults), self._expectation
-        rule, evidence = found.cause[k], found.evidence[k]
-        opening, words = f"{name} {quoted(text)}", ""
-        if self._is_respelt[k]:
-            words = writer.respelt(j, row[j])
-        elif alone > 0:
-            is_stray = cause == texts.STRAY
-            words = (
-                writer.stray(j) if is_stray else writer.of_text(name, text.strip(), cause, detail)
-            )
-        elif self.sheet.is_category(j):
-            opening = writer.named(j, row)
-        else:
-            value, profile = self.sheet.values[j, self.rows[k]], self.model.profiles[j]
-            opening = f"{name} {writer.shown(j, value)}"
-            if row[j] != row[j]:
-                words = writer.placeholder(j, value)
-            elif evidence < min(profile.wildness(row[j : j + 1])[0] / 2, EXAMINED) or not rule:
-                words, rule = writer.far_out(j), None
-        if words and not (evidence >= EXAMINED and rule):
-            rule = (
-                found.source[k]
-                if found.value[k] != self.sheet.values[min(j, len(row) - 1), self.rows[k]]
-                else None
-            )
-        if rule is None:
-            return opening + words, []
-        by_rule = writer.by_rule(rule, j, row)
-        words += "; " + by_rule.removeprefix(", where ") if words else by_rule
-        return opening + words, rule.given + getattr(found.source[k], "given", [])
+        (shown, own), found = self._on_its_own(writer, k, text), self._expectation
+        cause, source = found.cause[k], found.source[k] if self._differs[k] else None
+        if (own and found.evidence[k] < EXAMINED) or (source and isinstance(cause, Estimate)):
+            cause = None  # it would add little, or name another value than the expected one
+        rules = [cause] * bool(cause) + [source] * (source is not None and source is not cause)
+        clauses = [
+            writer.by_rule(rule, self.j, self.values[:, k], rule is source) for rule in rules
+        ]
+        words = "; ".join([own, *clauses]) if own else ", where " + "; ".join(clauses)
+        given = [j for rule in rules for j in rule.given]
+        return f"{self.sheet.names[self.j]} {shown}{words}", given
+
+    @cached_property
+    def _differs(self) -> np.ndarray:
+        """Whether something else than the cell's value is expected."""
+        own = self.sheet.values[self.j, self.rows] if self.j < len(self.values) else np.nan
+        return (self.expected == self.expected) & ((self.expected != own) | self._is_respelt)
 
     @np.errstate(all="ignore")
     def entries(self) -> list[dict]:
@@ -123,7 +131,7 @@ class Doubts:
             entry["given"] = [sheet.names[i] for i in given]
             if j < len(sheet.features):
                 feature, value = sheet.features[j], float(sheet.values[j, self.rows[k]])
-                if expected != value or self._is_respelt[k]:
+                if self._differs[k]:
                     entry["expected"] = feature.exact_text(expected)
                     entry["expected_number"] = feature.as_number(expected)
                 if sheet.is_parsed(j) and value == value:

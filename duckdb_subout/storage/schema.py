@@ -204,7 +204,7 @@ def write(model: Model) -> dict:
         ],
         "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
-        "cells": model.cells and [Part(cells.write(own)) for own in model.cells],
+        "cells": [Part(cells.write(own)) for own in model.cells] if model.cells else None,
     }
 
 
