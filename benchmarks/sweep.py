@@ -33,6 +33,7 @@ SHAPES = [
 ]
 CALLS = {
     "outliers": "'t', 'id'",
+    "cells": "'t', 'id'",
     "memberships": "'t', 'id'",
     "clusters": "'t', 'id'",
     "summary": "'t', 'id'",

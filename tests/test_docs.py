@@ -9,7 +9,7 @@ from duckdb_subout.bridge.schemas import RESULTS
 from duckdb_subout.options import OPTIONS, TOP
 
 BANK = ROOT / "examples" / "bank.sql"
-CHECKED = ("bank.sql", "laundering.sql", "quality_gate.sql")
+CHECKED = ("bank.sql", "cleaning.sql", "laundering.sql", "quality_gate.sql")
 OTHER_EXAMPLES = [p for p in sorted(BANK.parent.glob("*.sql")) if p.name not in CHECKED]
 
 
@@ -54,6 +54,13 @@ def test_the_quality_gate_stops_only_the_broken_loads(bank):
         "hours lost": "stop: missing values",
         "channel renamed": "stop: new categories",
     }
+
+
+def test_the_cleaning_example_mends_every_fault_that_it_planted(bank):
+    assert example(bank, "cleaning.sql") == [{"suspect_cells": 0}]
+    faults = column(bank, "SELECT order_id FROM faults ORDER BY 1")
+    assert faults == [31, 77, 250, 404, 700, 1250, 1400, 1500]
+    assert column(bank, "SELECT count(*) FROM orders WHERE total = price * quantity") == [2000]
 
 
 def test_the_reference_names_every_function_option_and_result_column(con):

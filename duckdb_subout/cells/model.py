@@ -17,6 +17,7 @@ from .texts import Wording
 Rule = Estimate | Lookup
 _RARE = 20  # times its rows: the most by which lookups can make a category less likely
 _EXPLAINED = np.log(10)  # a row that makes its value so much likelier leaves no doubt of it
+_MOST = 1000  # evidence, so that sums of it stay finite
 _SLIPPED = 20  # the odds on a formula's result, if it is off by a sign or a power of ten
 
 
@@ -115,4 +116,4 @@ class CellModel:
             for j, own in zip(formula.columns, evidence, strict=True):
                 if j in places:
                     found[places[j], rows] = np.maximum(found[places[j], rows], own)
-        return found
+        return np.nan_to_num(found, copy=False).clip(-_MOST, _MOST, out=found)

@@ -43,7 +43,7 @@ class Writer:
 
     def shown(self, j: int, value: float, in_full: bool = False) -> str:
         """With as many decimals as its column has. A count that rests on it needs it `in_full`."""
-        feature, profile = self.features[j], self.model.profiles[j]
+        feature, profile, value = self.features[j], self.model.profiles[j], value + 0.0
         if feature.kind != NUMBER or feature.origin or not 1e-9 < abs(value) + (value == 0) < 1e15:
             return feature.text(value)
         mark = "" if feature.is_year else ","

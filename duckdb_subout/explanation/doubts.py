@@ -79,7 +79,7 @@ class Doubts:
         return np.where(is_estimate, np.round(value, digits), value)
 
     def _on_its_own(self, writer: Writer, k: int, text: str) -> tuple[str, str]:
-        """The cell's value in words, and what is wrong with it whatever its row says, if anything."""
+        """The cell's value in words, and anything that is wrong with it whatever its row says."""
         j, value = self.j, self.values[self.j, k] if self.j < len(self.values) else np.nan
         evidence, cause, detail = (own[k] for own in self._faults)
         if self._is_respelt[k]:
