@@ -93,3 +93,38 @@ def bank(objects=300, each=4, seed=0):
         "hour": (6 + 6 * pattern + rng.uniform(-1, 1, len(owner))).round(2),
     }
     return people, payments
+
+
+def orders(n, seed=0):
+    """Clean orders: a price list, a product of two columns, a dependency, a curve and a pattern."""
+    rng = np.random.default_rng(seed)
+    product, place = rng.integers(0, 30, n), rng.integers(0, 40, n)
+    towns = np.array(["Ashford", "Bristol", "Carlisle", "Durham", "Exeter"], object)
+    price, quantity = (3 + product**2 * 0.37).round(2), rng.integers(1, 10, n).astype(float)
+    hour = rng.uniform(0, 24, n).round(2)
+    return {
+        "id": np.arange(n),
+        "product": np.array([f"SKU-{1000 + k}" for k in product], object),
+        "price": price,
+        "quantity": quantity,
+        "total": (price * quantity).round(2),
+        "postcode": np.array([f"P{100 + k}" for k in place], object),
+        "town": towns[place % 5],
+        "hour": hour,
+        "warmth": (15 - 8 * np.cos(hour / 24 * 2 * np.pi) + rng.normal(0, 0.3, n)).round(1),
+        "receipt": np.array([f"R{k:05}-{k % 7}" for k in rng.permutation(n)], object),
+    }
+
+
+def dirty_orders(n):
+    """With a fault of each kind in rows 0 to 7. Also gives their columns and true values."""
+    table, true = orders(n), orders(n)
+    table["total"][0] *= 10
+    table["town"][1] = "Exeter" if table["town"][1] != "Exeter" else "Durham"
+    table["town"][2] = table["town"][2][:2] + table["town"][2][3:]
+    table["warmth"][3] += 9 if table["warmth"][3] < 15 else -9
+    table["quantity"][4:6] = -999
+    table["receipt"][6] = "R12"
+    table["price"][7] += 1.5
+    names = ["total", "town", "town", "warmth", "quantity", "quantity", "receipt", "price"]
+    return table, [(row, name, true[name][row]) for row, name in enumerate(names)]

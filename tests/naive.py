@@ -122,3 +122,40 @@ def quality(found, labels):
         entropies.append(-(shares * np.log(shares)).sum())
     sizes = [len(cluster.rows) for cluster in found]
     return 1 - np.average(entropies, weights=sizes) / np.log(len(set(labels)))
+
+
+def witnesses(target, key):
+    """For each row, the other rows with its key, and those with its target too. -1 is a blank."""
+    rows = [i for i in range(len(key)) if target[i] >= 0 and key[i] >= 0]
+    found = np.zeros((2, len(key)))
+    for i in rows:
+        others = [k for k in rows if k != i and key[k] == key[i]]
+        found[:, i] = len(others), sum(target[k] == target[i] for k in others)
+    return found
+
+
+def slips(a, b):
+    """Letters added, dropped, changed, or swapped with the next."""
+    if not (a and b):
+        return len(a + b)
+    if a[0] == b[0]:
+        return slips(a[1:], b[1:])
+    ways = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    ways += [(a[2:], b[2:])] * (len(a) > 1 and a[:2] == b[1::-1])
+    return 1 + min(slips(*way) for way in ways)
+
+
+def kept_terms(data, least):
+    """Backward elimination by refitting. The target is the last row of `data`."""
+
+    def left(terms):
+        basis = np.array([np.ones(data.shape[1]), *data[terms]]).T
+        return np.square(data[-1] - basis @ np.linalg.lstsq(basis, data[-1], rcond=None)[0]).sum()
+
+    kept = list(range(len(data) - 1))
+    while kept:
+        shares = [1 - left(kept) / left([k for k in kept if k != j]) for j in kept]
+        if min(shares) >= least:
+            break
+        del kept[int(np.argmin(shares))]
+    return kept

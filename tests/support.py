@@ -98,3 +98,14 @@ def run_script(con, text):
     for statement in statements[:-1]:
         con.execute(statement.query).fetchall()
     return rows(con, statements[-1].query)
+
+
+def cells(con, table, options=""):
+    """The doubtful cells of some columns, by rank."""
+    load(con, "t", table)
+    return rows(con, f"FROM subout.cells('t', 'id', top := 5000{options}) ORDER BY cell_rank")
+
+
+def suspects(con, table, options=""):
+    """The suspect cells, by key and feature."""
+    return {(c["id"], c["feature"]): c for c in cells(con, table, options) if c["is_suspect"]}

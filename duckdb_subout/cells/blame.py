@@ -34,6 +34,10 @@ class Blamed(NamedTuple):
         return Blamed(*(own[places] for own in self))
 
     @staticmethod
+    def none() -> Blamed:
+        return Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32))
+
+    @staticmethod
     def joined(parts: list[Blamed]) -> Blamed:
         return Blamed(*map(np.concatenate, zip(*parts, strict=True)))
 

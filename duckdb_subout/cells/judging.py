@@ -106,6 +106,17 @@ def _lone(j: int, evidence: np.ndarray) -> Blamed:
     return Blamed(rows, np.full(len(rows), j), evidence[rows], evidence[rows])
 
 
+def _with_respelt(blamed: Blamed, respelt: np.ndarray, model: CellModel) -> Blamed:
+    """A new spelling of a known category is the mildest of faults, however well it fits its row."""
+    least = np.float32(model.threshold)
+    listed = np.flatnonzero(blamed.feature < len(respelt))
+    listed = listed[respelt[blamed.feature[listed], blamed.row[listed]]]
+    blamed.evidence[listed] = blamed.evidence[listed].clip(least)
+    respelt = respelt.copy()
+    respelt[blamed.feature[listed], blamed.row[listed]] = False
+    return Blamed.joined([blamed, *(_lone(j, own * least) for j, own in enumerate(respelt))])
+
+
 @np.errstate(all="ignore")
 def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
     """The cells with any evidence against them, with their rows as places in `rows`."""
@@ -128,8 +139,11 @@ def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
         blamed = blame(model, own, alone)
         return blamed._replace(row=blamed.row + begin)
 
-    size = min(_CHUNK_ROWS, _CHUNK_VALUES // width)
-    return Blamed.joined(lone + tasks.each(in_chunk, range(0, n, size)))
+    size = min(_CHUNK_ROWS, _CHUNK_VALUES // max(width, 1))
+    blamed = Blamed.joined(
+        [Blamed.none(), *lone, *tasks.each(in_chunk, range(0, n * bool(width), size))]
+    )
+    return _with_respelt(blamed, _of(sheet.respelt, rows), model) if sheet.is_new else blamed
 
 
 def context(

@@ -16,6 +16,7 @@ from .columns import Column
 from .estimates import Estimate
 from .formulas import Formula
 from .keys import Part, hashed
+from .lookup_search import STRAYS
 from .lookups import Lookup
 from .model import CellModel, Rule
 from .profiles import profile, without_placeholders
@@ -28,7 +29,7 @@ _ALL_PAIRS = 32  # in a wider table a column is tried with half as many others
 _Start = tuple[Estimate | None, list[Lookup]]  # a column's estimate, or else its dependencies
 
 
-def feature_order(values: np.ndarray) -> list[int]:
+def _order(values: np.ndarray) -> list[int]:
     """An order of the columns that depends on their values alone, and mostly on their extremes."""
     low, high = np.nan_to_num(sampling.extremes(values))
     sums = np.zeros(len(values), np.int64)
@@ -39,7 +40,8 @@ def feature_order(values: np.ndarray) -> list[int]:
 
 def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
     """A hash of each row that depends neither on the other rows nor on the columns' names."""
-    return hashed(np.where(values[j] == values[j], values[j], np.inf) for j in order)
+    filled = (np.where(values[j] == values[j], values[j], np.inf) for j in order)
+    return hashed(filled) if order else np.zeros(values.shape[1], np.uint64)
 
 
 def _candidates(columns: list[Column], sample: np.ndarray) -> list[list[Column]]:
@@ -140,6 +142,12 @@ class _Search(NamedTuple):
                 lookup = self._as_dependency(lookup)
             if all(key != dependency.key for dependency in exact):
                 found.append(lookup)
+        refined = base
+        for lookup in (own for own in found if own.target.edges):
+            refined = lookup.ratios(self.sample, refined)
+        gain, more = (np.log(own[is_open] + STRAYS).sum() for own in (base, refined))
+        if estimate and more > 2 * gain:  # the values lie around no one centre
+            return self.rules(column, others, None, exact)
         found.sort(key=lambda lookup: lookup.is_dependency)
         return [estimate, *found, *exact] if estimate else [*found, *exact]
 
@@ -161,7 +169,7 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
 
     The numbers of a sample may be off in their last digits.
     """
-    order, n = feature_order(values), values.shape[1]
+    order, n = _order(values), values.shape[1]
     drawn = sampling.sample_rows(fingerprints(values, order), _MEDIAN_ROWS)
     columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
     by_place = sorted(columns, key=lambda column: column.place)

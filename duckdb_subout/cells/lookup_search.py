@@ -13,7 +13,7 @@ from .keys import Part, grouped, sizes_of
 from .lookups import SLIPS
 
 _MOST_LOOKUPS, _MOST_PARTS = 4, 3
-_TRIED, _TUNED = np.geomspace(0.03, 300, 5), np.geomspace(0.01, 1000, 11)  # strengths
+_TRIED, _TUNED = np.geomspace(0.03, 300, 5), 10 ** np.arange(-2, 3.5, 0.5)  # strengths
 STRAYS = 0.002  # the share of values that learning takes to be wrong, and need not explain
 _LEAST_GAIN = 5  # nats; a search of some hundreds of keys gains less by chance
 _WORTH = 0.01  # nats for each row that it speaks of, or a lookup is not worth its time
@@ -64,8 +64,10 @@ def _terms(
 def _tune(choices: list[_Choice], base: np.ndarray) -> float:
     for k, choice in enumerate(choices):
         terms = _terms(choice.target, base, choices[:k], choices[k + 1 :])
-        (sums,) = log_likelihoods(choice.found[None], terms, _TUNED)
-        choice.strength = float(_TUNED[sums.argmax()])
+        # A range that no other row is in may still lie just beside one that many are in.
+        allowed = _TUNED[_TUNED >= (1 if choice.target.grouping.part.edges else 0)]
+        (sums,) = log_likelihoods(choice.found[None], terms, allowed)
+        choice.strength = float(allowed[sums.argmax()])
     return float(sums.max())
 
 

@@ -75,15 +75,27 @@ class Sheet:
             return _only(column, np.isnan(own)) if may_stray else None
         labels = pa.array(feature.labels, pa.large_string())
         codes = np.where(own == own, own, -1).astype(np.int32)
-        if self.unseen is None or not self.unseen[j].any():
+        if not (is_new := codes == len(labels)).any():
             return Text(labels, codes)
-        new = _only(self.source[feature.column], self.unseen[j])
-        codes = np.where(new.codes >= 0, new.codes + len(labels), codes)
+        new = _only(self.source[feature.column], is_new)
+        codes = np.where(is_new, np.where(new.codes >= 0, new.codes + len(labels), -1), codes)
         return Text(pa.concat_arrays([labels, new.values]), codes)
+
+    @property
+    def is_new(self) -> bool:
+        """Whether a stored model judges it, and not rules of its own."""
+        return self.unseen is not None
+
+    @cached_property
+    def respelt(self) -> np.ndarray:
+        """By feature and row: flags for new spellings of categories that a stored model knows."""
+        assert self.unseen is not None
+        known = np.array([len(feature.labels) for feature in self.features])
+        return self.unseen & (self.values < known[:, None])
 
     @cached_property
     def texts(self) -> dict[int, Text]:
-        """A category's labels and then its new spellings; the text among numbers that is not one;
+        """A category's labels and then its new values; the text among numbers that is not one;
         and free text."""
         found = tasks.each(self._text, range(len(self.names)))
         return {j: text for j, text in enumerate(found) if text is not None}

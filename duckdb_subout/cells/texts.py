@@ -113,4 +113,5 @@ class Wording:
             novelty = self.counts[1].sum() / (np.count_nonzero(self.counts[1] == 1) + 1)
             evidence[NEW, rows == 0] = np.log(novelty)
         cause = np.where(evidence[SLIP] > 0, SLIP, evidence.argmax(axis=0))
+        cause[fillers] = PLACEHOLDER
         return Faults(evidence.max(axis=0), cause, details[cause, np.arange(len(texts))])

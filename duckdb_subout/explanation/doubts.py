@@ -25,7 +25,6 @@ _PLAUSIBLE = 0.5  # the rest of the row may make a near spelling so much less li
 class Doubts:
     sheet: Sheet
     model: CellModel
-    is_fitted: bool
     j: int
     rows: np.ndarray
     values: np.ndarray  # [feature, row], as the cells were judged by them
@@ -46,9 +45,9 @@ class Doubts:
     @cached_property
     def _is_respelt(self) -> np.ndarray:
         sheet, j = self.sheet, self.j
-        if sheet.unseen is None or not sheet.is_category(j):
+        if not (sheet.is_new and sheet.is_category(j)):
             return np.zeros(len(self.rows), bool)
-        return sheet.unseen[j, self.rows] & (self.values[j] < len(sheet.features[j].labels))
+        return sheet.respelt[j, self.rows]
 
     @cached_property
     @np.errstate(all="ignore")
@@ -122,7 +121,7 @@ class Doubts:
     @np.errstate(all="ignore")
     def entries(self) -> list[dict]:
         sheet, j, found = self.sheet, self.j, []
-        writer = Writer(sheet.features, self.model, self.is_fitted)
+        writer = Writer(sheet.features, self.model, not sheet.is_new)
         spelt = sheet.spelt(j, self.rows) if j in sheet.texts else [""] * len(self.rows)
         for k, (text, expected) in enumerate(zip(spelt, self.expected.tolist(), strict=True)):
             reason, given = self._reason(writer, k, text)

@@ -10,7 +10,7 @@ import numpy as np
 from ..cells import judging, verdict
 from ..cells.blame import Blamed
 from ..cells.judging import Kept
-from ..cells.learning import feature_order, fingerprints
+from ..cells.learning import fingerprints
 from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from ..explanation.doubts import Doubts
@@ -21,7 +21,6 @@ from .partitions import Group, split
 
 _THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
 _KEPT_ROWS = 200  # a model keeps so small a group's rows in place of its rules
-_NONE = Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32))
 
 
 def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
@@ -44,7 +43,6 @@ class Inspection:
     group: np.ndarray  # that judges each row, or -1
     rules: Callable[[int], CellModel | Kept]  # of a group
     openings: list[str]  # of each group's reasons
-    is_fitted: bool  # whether the rules come from these rows, and not from a stored model
     _models: dict[int, CellModel] = field(default_factory=dict)
 
     @staticmethod
@@ -54,7 +52,7 @@ class Inspection:
             return judging.keep(sheet, slice(None) if rows is None else rows)
 
         judged = [group.rows if group.judged is None else group.judged for group in groups]
-        return Inspection(sheet, owners(sheet.values.shape[1], judged), rules, openings, True)
+        return Inspection(sheet, owners(sheet.values.shape[1], judged), rules, openings)
 
     def model(self, group: int) -> CellModel:
         if group not in self._models:
@@ -78,14 +76,16 @@ class Inspection:
             found = judging.find(self.sheet, self.model(group), slice(None) if is_all else own)
             return found._replace(row=own[found.row])
 
-        return Blamed.joined([_NONE, *_each(in_group, list(parts), list(map(len, parts.values())))])
+        return Blamed.joined(
+            [Blamed.none(), *_each(in_group, list(parts), list(map(len, parts.values())))]
+        )
 
     def _calibrated(self, rows: np.ndarray) -> Blamed:
         """As `find`, for all the rows of some groups. What it finds lowers their thresholds."""
         blamed = self.find(rows)
         strong, cells = blamed.take(blamed.evidence >= verdict.LEAST), self.sheet.cells
         sizes = np.bincount(self.group[rows] + 1)[1:]
-        for group, places in self._by_group(strong.row) if self.is_fitted else ():
+        for group, places in () if self.sheet.is_new else self._by_group(strong.row):
             if sizes[group] > _KEPT_ROWS:
                 threshold = verdict.threshold(strong.evidence[places], cells)
                 self._models[group] = replace(self._models[group], threshold=threshold)
@@ -104,15 +104,13 @@ class Inspection:
     ) -> np.ndarray:
         """The places of the most doubtful cells. Ties go by values and keys, never by position."""
         doubt = blamed.doubt + suspect * (np.ptp(blamed.doubt.astype(float)) + 1)
-        places = np.flatnonzero(
-            doubt >= np.partition(doubt, -min(top, len(doubt)))[-min(top, len(doubt))]
-        )
-        rows, features = blamed.row[places], blamed.feature[places]
-        order = feature_order(self.sheet.values.take(rows, axis=1))
+        last = len(doubt) - min(top, len(doubt))
+        places = np.flatnonzero(doubt >= np.partition(doubt, last)[last])
+        rows, order = blamed.row[places], self._models[min(self._models)].order
         position = np.append(np.argsort(order), np.arange(len(order), len(self.sheet.names)))
-        ties = [position[features], fingerprints(self.sheet.values.take(rows, axis=1), order)]
-        if key:
-            ties.insert(1, keys.order([column.take(rows) for column in key]))
+        ties = [position[blamed.feature[places]]]
+        ties += [keys.order([column.take(rows) for column in key])] if key else []
+        ties += [fingerprints(self.sheet.values.take(rows, axis=1), order)]
         return places[np.lexsort([*ties, -doubt[places]])[:top]]
 
     def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
@@ -148,7 +146,7 @@ class Inspection:
     ) -> Doubts:
         model = self.model(group)
         values = judging.context(self.sheet, model, rows, blamed, before, j)
-        return Doubts(self.sheet, model, self.is_fitted, j, rows, values)
+        return Doubts(self.sheet, model, j, rows, values)
 
     def expected(self, rows: np.ndarray) -> np.ndarray:
         """By feature and row: what `top` would expect, or else the feature's typical value."""

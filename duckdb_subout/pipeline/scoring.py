@@ -134,7 +134,6 @@ class Scorer:
             owners(n, [parts.get(group, none) for group in range(len(model.groups))]),
             model.cells.__getitem__,
             openings(model.keys, model.peers),
-            is_fitted=False,
         )
 
     def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:

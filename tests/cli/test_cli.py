@@ -116,6 +116,7 @@ def test_json_output_is_ranked_and_has_every_column_without_a_key(subout):
         ("memberships items.csv --id item", r"item +cluster_id +subspace"),
         ("summary items.csv --min-pts 7", r"(?s)row_count +300\n.*min_pts +7\n.*kind +category"),
         ("quality items.csv --label kind --features x,y", r"quality +coverage.*\n +1\.00"),
+        ("cells items.csv --id item --top 1", rf"reason\n +{ODD_ROW} +1 +true +y .*y 500"),
         ("explain items.csv --id item --top 1", rf"\n +{ODD_ROW} +1 +y +500"),
         ("explain items.csv --id item --keys 5", r"contribution\n +5 "),
         ("explain items.csv --id name --keys", r"contribution\nname 5 "),

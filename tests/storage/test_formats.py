@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 
+import generate
 import numpy as np
 import pytest
 from support import ROOT, column, load, refused, rows
@@ -65,9 +66,18 @@ def parts(con):
     return con.execute("SELECT content, numbers FROM m ORDER BY part").fetchall()
 
 
-def test_the_stored_keys_are_those_of_the_written_schema(parts):
+def test_the_stored_keys_are_those_of_the_written_schema(con, parts):
+    orders = generate.dirty_orders(1000)[0]
+    is_refund = np.arange(1000) % 20 == 9
+    orders["total"] *= np.where(is_refund, -1, 1)
+    noise = np.random.default_rng(0).normal(size=1000)
+    orders["weight"] = orders["price"] + orders["hour"] + noise * np.where(is_refund, 20, 1)
+    load(con, "t", orders | {"is_refund": is_refund})
     keys = set()
-    for content, _ in parts:
+    for content in [
+        *(own for own, _ in parts),
+        *column(con, "SELECT content FROM subout.fit('t', 'id')"),
+    ]:
         json.loads(content, object_hook=lambda own: keys.update(() if "scale" in own else own))
     page = (ROOT / "docs" / "model-format.md").read_text("utf-8").split("## The document")[1]
     cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
@@ -93,3 +103,13 @@ def test_indices_that_a_kernel_would_follow_are_checked(con, parts, damage):
         "UPDATE m SET checksum = ?, content = if(part = 1, ?, content)", [checksum, parts[1][0]]
     )
     refused(con, "FROM subout.summary(model := 'm')", "damaged")
+
+
+@pytest.mark.parametrize("kind", ["plain", "partitioned"])
+def test_format_1_learns_rules_for_cells_from_the_rows_that_it_holds(con, kind):
+    query = "FROM subout.cells('{}', 'id', model := '{}.parquet', top := 9999) WHERE is_suspect"
+    assert len(rows(con, query.format("rows.parquet", kind))) <= 2
+    con.execute("CREATE TABLE t AS SELECT * REPLACE (if(id = 5, 1e6, x) AS x) FROM 'rows.parquet'")
+    assert (5, "x") in [
+        (cell["id"], cell["feature"]) for cell in rows(con, query.format("t", kind))
+    ]
