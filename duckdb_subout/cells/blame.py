@@ -19,6 +19,7 @@ _CANDIDATES = 4  # cells of a row that are tried
 # The weight of the other cells, whose evidence partly repeats the cell's own. What they lose with
 # it counts against it, and what they keep counts for it: a row that is odd all over has no typo.
 _OTHERS = 0.4
+_CONFIRMED = 7  # against blaming a cell that a formula confirms, if another would do
 _TURNS = 8  # wrong cells that are found in one row
 
 
@@ -29,13 +30,14 @@ class Blamed(NamedTuple):
     feature: np.ndarray
     evidence: np.ndarray
     doubt: np.ndarray  # the evidence with that of the other cells, which orders them better
+    is_examined: np.ndarray  # and so left blank when the later cells of its row were judged
 
     def take(self, places: np.ndarray) -> Blamed:
         return Blamed(*(own[places] for own in self))
 
     @staticmethod
     def none() -> Blamed:
-        return Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32))
+        return Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32), np.empty(0, bool))
 
     @staticmethod
     def joined(parts: list[Blamed]) -> Blamed:
@@ -49,8 +51,8 @@ def _examine(
     n, order = values.shape[1], np.array(model.order)
     ranked = order[np.argsort(-evidence[order], axis=0, kind="stable")[:_CANDIDATES]]
     most = evidence.max(axis=0)
-    best = Blamed(np.arange(n), ranked[0].copy(), most.copy(), np.full(n, -np.inf, np.float32))
-    left = evidence.copy()
+    best = Blamed(np.arange(n), ranked[0].copy(), most.copy(), most.copy(), np.ones(n, bool))
+    left, merits = evidence.copy(), np.full(n, -np.inf)
     for j in order[np.isin(order, ranked)].tolist():
         tasks.checkpoint()
         rows = np.flatnonzero((ranked == j).any(axis=0) & (evidence[j] > 0))
@@ -65,8 +67,10 @@ def _examine(
         doubt = own + _OTHERS * (sum(lost) - after[order].clip(0).cumsum(axis=0)[-1])
         # If it explains the row's worst cell, that cell's evidence is evidence against it.
         own = np.maximum(own, most[rows] - after.max(axis=0).clip(0))
-        better = doubt > best.doubt[rows]
+        merit = doubt - _CONFIRMED * model.is_confirmed(j, values.take(rows, axis=1))
+        better = merit > merits[rows]
         rows = rows[better]
+        merits[rows] = merit[better]
         best.feature[rows], best.evidence[rows], best.doubt[rows] = j, own[better], doubt[better]
         left[:, rows] = after[:, better]
     return best, left
@@ -81,7 +85,7 @@ def blame(model: CellModel, values: np.ndarray, alone: np.ndarray) -> Blamed:
         examined = (most >= EXAMINED) & (turn < _TURNS)
         plain = np.flatnonzero((most > 0) & ~examined)
         worst = order[evidence.take(plain, axis=1)[order].argmax(axis=0)]
-        found.append(Blamed(rows[plain], worst, most[plain], most[plain]))
+        found.append(Blamed(rows[plain], worst, most[plain], most[plain], examined[plain]))
         if not examined.any():
             break
         rows, values, alone, evidence = (

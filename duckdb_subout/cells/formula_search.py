@@ -102,7 +102,8 @@ def _with_tolerance(
     ]
     most = max((holds for _, holds, _ in rated), default=0)
     enough = (own for own in rated if own[1] >= most - most // 200)
-    is_found = len(formula.columns) > 1 and most >= _ROWS_A_TERM * (len(formula.terms) + 1)
+    fitted = sum(abs(weight) != 1 for weight, _ in formula.terms)  # each could make rows agree
+    is_found = len(formula.columns) > 1 and most >= _ROWS_A_TERM * (3 + 3 * fitted)
     return min(enough, key=lambda own: own[0])[2] if is_found else None
 
 
@@ -166,6 +167,7 @@ def _completed(
         if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
             return None
         rows = np.flatnonzero(found.tested(sample)[0])
+        terms = [own for _, own in found.terms if own]
     assert found is not None
     others = [other for other in columns.values() if other is not column]
     longer = _with_rare_term(found, others, sample, column.profile.step)
@@ -203,6 +205,7 @@ def search(
     The most promising of the `others` come first. It may be stated for one of the `free` ones.
     """
     columns = {own.place: own for own in (column, *others)}
+    best, most = None, 0
     for terms in _dictionaries(column, others, sample, degree):
         exact = _exact_terms(column, terms, sample, _widest(column) / 2)
         if not (exact and (found := _completed(column, *exact, columns, sample))):
@@ -216,6 +219,8 @@ def search(
         tested = np.count_nonzero(np.logical_or(*found.tested(sample)))
         found = _with_scope(min(ways, key=lambda way: _plainness(way, sample)), others, sample)
         holds, broken = (own.sum() for own in found.tested(sample))
-        if holds >= max(_HOLDS * (holds + broken), tested / 2):
-            return found
-    return None
+        if holds >= max(_HOLDS * (holds + broken), tested / 2, most):
+            best, most = found, holds + _ROWS_A_TERM  # a longer one must explain more
+        if best is found and holds >= (1 - ERRORS) * tested:
+            break
+    return best

@@ -11,13 +11,13 @@ import pyarrow as pa
 from ..features.columns import where
 from ..features.feature import Feature
 from ..runtime import tasks
-from . import learning, patterns
+from . import learning, patterns, segments
 from .blame import EXAMINED, Blamed, blame
 from .model import CellModel
 from .profiles import without_placeholders
 from .sheet import Sheet
 from .texts import STRAY, Faults, Wording
-from .verdict import repeated
+from .verdict import repeated, threshold
 
 Rows = np.ndarray | slice
 _BLANK_SHARE, _BLANK_ROWS = 0.05, 10  # a word that is so common among numbers stands for no value
@@ -103,7 +103,9 @@ def _by_text(sheet: Sheet, model: CellModel, j: int, rows: Rows) -> np.ndarray |
 
 def _lone(j: int, evidence: np.ndarray) -> Blamed:
     rows = np.flatnonzero(evidence)
-    return Blamed(rows, np.full(len(rows), j), evidence[rows], evidence[rows])
+    return Blamed(
+        rows, np.full(len(rows), j), evidence[rows], evidence[rows], np.zeros(len(rows), bool)
+    )
 
 
 def _with_respelt(blamed: Blamed, respelt: np.ndarray, model: CellModel) -> Blamed:
@@ -146,6 +148,37 @@ def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
     return _with_respelt(blamed, _of(sheet.respelt, rows), model) if sheet.is_new else blamed
 
 
+def _excusable(sheet: Sheet, model: CellModel, values: np.ndarray, blamed: Blamed) -> np.ndarray:
+    """Text among numbers and a negative placeholder are wrong in any kind of row."""
+    found = np.ones(len(blamed.row), bool)
+    for j in (j for j in np.unique(blamed.feature).tolist() if sheet.is_parsed(j)):
+        own = values[j, blamed.row[places := blamed.feature == j]]
+        found[places] = (own == own) & ~(model.profiles[j].is_placeholder(own) & (own < 0))
+    return found
+
+
+def calibrated(sheet: Sheet, model: CellModel, rows: Rows, blamed: Blamed) -> CellModel:
+    """With the segments and the threshold that the doubtful cells of all its rows show."""
+    values, kinds = _of(sheet.values, rows), [feature.kind for feature in sheet.features]
+    blamed = blamed.take(blamed.evidence > EXAMINED)
+    open_to_excuse = blamed.take(_excusable(sheet, model, values, blamed))
+    model = replace(model, segments=segments.find(model, kinds, values, open_to_excuse))
+    evidence = excused(sheet, model, rows, blamed).evidence
+    return replace(model, threshold=threshold(evidence, sheet.cells))
+
+
+def excused(sheet: Sheet, model: CellModel, rows: Rows, blamed: Blamed) -> Blamed:
+    """In a segment a cell is only as doubtful as it is unusual to be doubted there."""
+    if not model.segments:
+        return blamed
+    values = _of(sheet.values, rows)
+    shares = segments.shares(model, values, blamed) * _excusable(sheet, model, values, blamed)
+    most = np.where(shares > 0, -np.log(shares.clip(1e-9) / 2), np.inf).astype(np.float32)
+    return blamed._replace(
+        evidence=blamed.evidence.clip(max=most), doubt=blamed.doubt.clip(max=most)
+    )
+
+
 def context(
     sheet: Sheet, model: CellModel, rows: np.ndarray, blamed: Blamed, before: np.ndarray, j: int
 ) -> np.ndarray:
@@ -154,8 +187,6 @@ def context(
     values = without_placeholders(model.profiles, sheet.values.take(rows, axis=1))
     places = np.searchsorted(rows, blamed.row).clip(max=len(rows) - 1)
     earlier = (rows[places] == blamed.row) & (np.arange(len(places)) < before[places])
-    earlier &= (
-        (blamed.feature < len(values)) & (blamed.feature != j) & (blamed.evidence >= EXAMINED)
-    )
+    earlier &= blamed.is_examined & (blamed.feature != j)
     values[blamed.feature[earlier], places[earlier]] = np.nan
     return values

@@ -106,9 +106,9 @@ class _Search(NamedTuple):
     ) -> list[Formula]:
         found: list[Formula] = []
         for column, own, (estimate, exact) in zip(columns, others, started, strict=True):
-            if exact or not (own and column.is_spread and column.is_exact):
+            if not (own and column.is_spread and column.is_exact):
                 continue
-            is_sharp = estimate is not None and self._is_sharp(column, estimate)
+            is_sharp = bool(exact) or (estimate is not None and self._is_sharp(column, estimate))
             # A product of signed numbers has no trend, but its size depends on theirs.
             degree = _DEGREE if is_sharp else 2 if column.ordered[0] < 0 else int(bool(estimate))
             given = estimate.given if estimate else []

@@ -65,7 +65,7 @@ def _tune(choices: list[_Choice], base: np.ndarray) -> float:
     for k, choice in enumerate(choices):
         terms = _terms(choice.target, base, choices[:k], choices[k + 1 :])
         # A range that no other row is in may still lie just beside one that many are in.
-        allowed = _TUNED[_TUNED >= (1 if choice.target.grouping.part.edges else 0)]
+        allowed = _TUNED[(1 if choice.target.grouping.part.edges else 0) <= _TUNED]
         (sums,) = log_likelihoods(choice.found[None], terms, allowed)
         choice.strength = float(allowed[sums.argmax()])
     return float(sums.max())

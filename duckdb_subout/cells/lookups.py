@@ -20,6 +20,8 @@ SLIPS = 0.1  # a dependency is near-exact if a smaller share of its values could
 _STRICTER = 4  # for an amount, and for a second column in the key: those have true exceptions
 _TIE = 0.01  # the least strength where two rows disagree
 _TWINS = 4  # rows that may have the same slip by chance
+_RARE = 20  # each other row of a value makes it so much less likely where none of them is
+_ROUNDING = 1e-3
 _SMALL_KEY = 2  # with more columns, rows agree because they are copies of one another
 
 
@@ -31,6 +33,7 @@ class Lookup:
     target: Part
     strength: float
     is_dependency: bool  # near-exact, so that its rare exceptions do not vouch for one another
+    leeway: float  # relative: a number so near the typical one is that, but for rounding
     rows: int  # that have a value
     keys: np.ndarray  # [part, key]
     groups: np.ndarray  # by key: its rows, their typical value, and the rows that share it
@@ -65,9 +68,26 @@ class Lookup:
         hashes, (keys, pairs) = hashed(part.of(values) for part in self.key), self._indexes
         return keys.find(hashes), pairs.find(mix_in(hashes, self.target.of(values)))
 
+    @cached_property
+    def _overall(self) -> tuple[Index, np.ndarray]:
+        """The rows of each value; last, of one that no key has twice."""
+        values, firsts = np.unique(self.pairs[1], return_index=True)
+        return Index(hashed([values])), np.append(self.pairs[3, firsts], 1)
+
     def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
         (key, pair), (kept, added) = self.find(values), self._weights
-        return kept.take(key) * below + added.take(pair)
+        found = kept.take(key) * below + added.take(pair)
+        if self.target.edges or not len(rows := np.flatnonzero(found < below)):
+            return found
+        (sizes, typical, _), own = self.groups[:, key[rows]], values[self.target.column, rows]
+        least = (np.abs(own - typical) <= self.leeway * np.abs(typical)) * float(self.leeway > 0)
+        if not self.is_dependency:
+            # The few rows of a rare value cannot show all the large groups that it may occur in.
+            index, overall = self._overall
+            others = overall[index.find(hashed([own]))] - 1
+            least = np.maximum(least, (sizes > _RARE) / (1 + _RARE * others))
+        found[rows] = np.maximum(found[rows], least * below[rows])
+        return found
 
     def as_dependency(self, sure: float, profiles: list[Profile]) -> Lookup:
         """With the strength of a near-exact dependency, if it is one.
@@ -126,6 +146,7 @@ def count(
         target,
         strength,
         False,
+        _ROUNDING * profile.is_amount,
         int(overall.sum()),
         np.array([part.of(examples) for part in key]),
         np.array([sizes, shown, rows[typical]]).compress(kept, axis=1),

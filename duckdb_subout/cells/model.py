@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,10 +16,19 @@ from .profiles import Profile
 from .texts import Wording
 
 Rule = Estimate | Lookup
-_RARE = 20  # times its rows: the most by which lookups can make a category less likely
 _EXPLAINED = np.log(10)  # a row that makes its value so much likelier leaves no doubt of it
 _MOST = 1000  # evidence, so that sums of it stay finite
 _SLIPPED = 20  # the odds on a formula's result, if it is off by a sign or a power of ten
+
+
+class Segment(NamedTuple):
+    """Rows with one value in the column `by`, of which a `share` have their `feature` doubted."""
+
+    feature: int
+    by: int
+    value: float
+    by_sign: bool  # the value is then 0, or 1 for any other
+    share: float
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class CellModel:
     sure: float  # as `verdict.sure` gives it
     threshold: float  # the evidence that makes a cell suspect
     is_sample: bool  # whether its counts are those of a sample
+    segments: list[Segment] = field(default_factory=list)
 
     @cached_property
     def dependents(self) -> list[list[int]]:
@@ -45,16 +56,16 @@ class CellModel:
                 found[k][j] = None
         return [[j for j in own if j != k] for k, own in enumerate(found)]
 
+    def is_confirmed(self, j: int, values: np.ndarray) -> np.ndarray:
+        """Flags for the rows in which a formula with column j in it holds."""
+        flags = (own.tested(values)[0] for own in self.formulas if j in own.columns)
+        return np.logical_or.reduce([np.zeros(values.shape[1], bool), *flags])
+
     def stages(self, j: int, values: np.ndarray) -> list[np.ndarray]:
         """How much likelier each value is in its row than in any: at first, and after each rule."""
-        found, profile = [np.ones(values.shape[1])], self.profiles[j]
+        found = [np.ones(values.shape[1])]
         for rule in self.rules[j]:
             found.append(rule.ratios(values, found[-1]))
-            if isinstance(rule, Lookup) and not rule.is_dependency and profile.counts.size:
-                # The few rows of a rare category cannot show all the places where it may occur.
-                rows = np.flatnonzero(found[-1] < 1 / _RARE)
-                least = 1 / (_RARE * np.maximum(profile.rows_of(values[j, rows]), 1))
-                found[-1][rows] = np.maximum(found[-1][rows], least)
         return found
 
     def _by_rules(self, j: int, values: np.ndarray, alone: np.ndarray) -> np.ndarray:

@@ -14,14 +14,16 @@ from ..features.columns import distinct
 from ..kernels.text import shapes
 
 # How closely a shape follows the text: character by character; the same, with letters and digits
-# alike; by runs of letters and of digits; or by a few marks alone.
-# Or only by whether there is a letter, in a column of words.
-GRAINS = EXACT, LENGTH, RUNS, MARKS, WORDS = "exact", "length", "runs", "marks", "words"
+# alike; by runs of letters and of digits; by the order of a few marks, or their number; or, in a
+# column of words, only by whether there is a letter.
+GRAINS = ("exact", "length", "runs", "marks", "once", "words")
+EXACT, LENGTH, RUNS, MARKS, ONCE, WORDS = GRAINS
 _USUAL = 0.05  # a shape that so many rows have is usual; and fewer than so many may have others
 _FOLLOWERS = 10  # distinct values that it takes to show a pattern
 # How much likelier a break is to be an error than its share alone suggests. Each makes a break
 # suspect if 99% of the rows have one length, or 95% one kind of shape.
-_ODDS = {EXACT: 10, LENGTH: 10, RUNS: 50, MARKS: 50, WORDS: 2}
+_ODDS = {EXACT: 10, LENGTH: 10, RUNS: 50, MARKS: 50, ONCE: 10, WORDS: 2}
+_FORMAT = 50  # so many rows of one other length, if they are 0.5%, have a format of their own
 _GLANCE = 256  # values
 
 
@@ -29,10 +31,11 @@ _GLANCE = 256  # values
 def _table(grain: str, marks: str) -> np.ndarray:
     table = np.arange(256, dtype=np.uint8)
     table[list(string.ascii_letters.encode())] = table[0xC0:] = ord("A")
-    table[list(string.digits.encode())] = ord("A" if grain == LENGTH else "9")
+    table[list(string.digits.encode())] = ord("9")
     table[0x80:0xC0] = 0  # the later bytes of a letter
-    table[ord(" ")] = ord("A" if grain == RUNS else " ")
-    return table * np.isin(table, list(marks.encode())) if grain == MARKS else table
+    if grain == LENGTH:
+        table[np.isin(table, list(b"A9"))] = ord("X")
+    return table * np.isin(table, list(marks.encode())) if grain in (MARKS, ONCE) else table
 
 
 def shapes_of(texts: pa.Array, grain: str, marks: str = "") -> pa.Array:
@@ -66,7 +69,12 @@ class Pattern:
 def _pattern(texts: pa.Array, counts: np.ndarray, grain: str, marks: str) -> Pattern | None:
     found, codes = distinct(shapes_of(texts, grain, marks))
     rows, total = np.bincount(codes, counts), counts.sum()
-    usual = np.flatnonzero(rows >= (_USUAL if grain in (RUNS, MARKS) else 1 - _USUAL) * total)
+    if grain in (RUNS, MARKS):
+        usual = np.flatnonzero(rows >= _USUAL * total)
+    elif rows.max() < (1 - _USUAL) * total:
+        return None
+    else:
+        usual = np.flatnonzero((rows == rows.max()) | (rows >= max(_USUAL / 10 * total, _FORMAT)))
     followers = np.isin(codes, usual).sum()
     if rows[usual].sum() < (1 - _USUAL) * total or followers < max(_FOLLOWERS, len(texts) / 2):
         return None
@@ -92,13 +100,17 @@ def learn(texts: pa.Array, counts: np.ndarray) -> list[Pattern]:
         if 2 * sum(mark in word for word in words) > len(words)
         and _share(texts, counts, "\\" + mark) >= 1 - _USUAL
     )
-    grains = [MARKS] * bool(marks)
+    grains = [MARKS, ONCE] * bool(marks)
     for grain in (EXACT, LENGTH):
         grains += [grain] * bool(
             2 * np.bincount(distinct(shapes_of(glance, grain))[1]).max() > _GLANCE
         )
     is_code = (marks or _share(texts, counts, r"\d") > 0.5) and _share(texts, counts, " .* ") < 0.5
-    found = [_pattern(texts, counts, grain, marks) for grain in [RUNS] * bool(is_code) + grains]
+    has_runs = bool(is_code) and "@" not in marks  # the parts of an address are free
+    found = [
+        _pattern(texts, counts, grain, "@" if grain == ONCE and "@" in marks else marks)
+        for grain in [RUNS] * has_runs + grains
+    ]
     if not is_code and (lettered := _share(texts, counts, r"\pL")) >= 1 - _USUAL / 5:
         found.append(Pattern(WORDS, "", [], round(lettered * total), int(total)))
     return [pattern for pattern in found if pattern]

@@ -114,6 +114,8 @@ class Writer:
             words = f"{lookup.pairs[2, pair]:,.0f} {such} have {what}"
         else:
             words = f"{'1' if self.is_fitted else 'at most 1'} {such} has {what}"
+        if is_source and usual and size == 2:
+            return f"the other of 2 rows with {_listed(given)} has {usual}"
         if has_usual:
             return f"{words} and {support:,.0f} have {usual}"
         if is_source and self.model.profiles[j].is_number:
@@ -143,8 +145,10 @@ class Writer:
         others = f"most others {self._most(j)}"
         return f" looks like a placeholder: {self._rows(count)} have it, and {others}"
 
-    def stray(self, j: int) -> str:
+    def stray(self, j: int, text: str) -> str:
         kind = self.features[j].kind
+        if kind == NUMBER and any(map(str.isdigit, text)) and not text.startswith("#"):
+            return " is not a number as its column writes them"
         return f" is not a {kind if kind in (NUMBER, TIME) else 'date'}"
 
     def _break(self, pattern: patterns.Pattern, text: str) -> str:
@@ -153,7 +157,9 @@ class Writer:
             return f" has no letter, where {counts} have one"
         shape = patterns.shapes_of(pa.array([text]), pattern.grain, pattern.marks)[0].as_py()
         usual = _listed([quoted(own) for own in pattern.usual], "or")
-        if pattern.grain == patterns.MARKS:
+        if pattern.grain in (patterns.MARKS, patterns.ONCE):
+            for mark in (mark for mark in pattern.usual[0] if mark not in shape):
+                return f" has no {quoted(mark)}, where {counts} have the marks {usual}"
             return f" has the marks {quoted(shape)}, where {counts} have {usual}"
         return f" has the shape {quoted(shape)}, where {counts} have {usual}"
 

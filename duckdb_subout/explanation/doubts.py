@@ -13,12 +13,18 @@ from ..cells.estimates import Estimate
 from ..cells.expectation import Expectation, expect
 from ..cells.formulas import Formula
 from ..cells.judging import text_faults
-from ..cells.model import CellModel
+from ..cells.lookups import Lookup
+from ..cells.model import CellModel, Rule
 from ..cells.sheet import Sheet
 from .cells import Writer, quoted
 
 _DIGITS = 6  # of the usual range, to which a number that is not rounded is expected
 _PLAUSIBLE = 0.5  # the rest of the row may make a near spelling so much less likely, and no more
+
+
+def _estimates(rule: Rule | Formula | None) -> bool:
+    """Whether it says roughly where a number lies."""
+    return isinstance(rule, Estimate) or (isinstance(rule, Lookup) and bool(rule.target.edges))
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ class Doubts:
         if self._is_respelt[k]:
             return quoted(text), writer.respelt(j, value)
         if evidence > 0 and cause == texts.STRAY:
-            return quoted(text), writer.stray(j)
+            return quoted(text), writer.stray(j, text)
         if evidence > 0:
             return quoted(text), writer.of_text(self.sheet.names[j], text.strip(), cause, detail)
         if self.sheet.is_category(j):
@@ -102,7 +108,7 @@ class Doubts:
         """And the columns that it names."""
         (shown, own), found = self._on_its_own(writer, k, text), self._expectation
         cause, source = found.cause[k], found.source[k] if self._differs[k] else None
-        if (own and found.evidence[k] < EXAMINED) or (source and isinstance(cause, Estimate)):
+        if (own and found.evidence[k] < EXAMINED) or (source and _estimates(cause)):
             cause = None  # it would add little, or name another value than the expected one
         rules = [cause] * bool(cause) + [source] * (source is not None and source is not cause)
         clauses = [

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..cells import judging, verdict
+from ..cells import judging
 from ..cells.blame import Blamed
-from ..cells.judging import Kept
+from ..cells.judging import Kept, Rows
 from ..cells.learning import fingerprints
 from ..cells.model import CellModel
 from ..cells.sheet import Sheet
@@ -65,37 +65,34 @@ class Inspection:
         parts = split(self.group[rows] + 1, len(self.openings) + 1)[1:]
         return ((group, places) for group, places in enumerate(parts) if len(places))
 
-    def find(self, rows: np.ndarray) -> Blamed:
-        """The cells of some rows, which rise, that have any evidence against them."""
+    def _in_groups(self, rows: np.ndarray, task: Callable[[int, Rows], Blamed]) -> Blamed:
+        """The cells that `task` finds in each group's share of some rows, which rise."""
         parts = {group: rows[places] for group, places in self._by_group(rows)}
         _ = self.sheet.texts  # once, and not on each thread
 
         def in_group(group: int) -> Blamed:
             own = parts[group]
-            is_all = len(own) == len(self.group)
-            found = judging.find(self.sheet, self.model(group), slice(None) if is_all else own)
+            found = task(group, slice(None) if len(own) == len(self.group) else own)
             return found._replace(row=own[found.row])
 
-        return Blamed.joined(
-            [Blamed.none(), *_each(in_group, list(parts), list(map(len, parts.values())))]
-        )
+        found = _each(in_group, list(parts), list(map(len, parts.values())))
+        return Blamed.joined([Blamed.none(), *found])
 
-    def _calibrated(self, rows: np.ndarray) -> Blamed:
-        """As `find`, for all the rows of some groups. What it finds lowers their thresholds."""
-        blamed = self.find(rows)
-        strong, cells = blamed.take(blamed.evidence >= verdict.LEAST), self.sheet.cells
-        sizes = np.bincount(self.group[rows] + 1)[1:]
-        for group, places in () if self.sheet.is_new else self._by_group(strong.row):
-            if sizes[group] > _KEPT_ROWS:
-                threshold = verdict.threshold(strong.evidence[places], cells)
-                self._models[group] = replace(self._models[group], threshold=threshold)
-        return blamed
+    def _blame(self, group: int, rows: Rows) -> Blamed:
+        return judging.find(self.sheet, self.model(group), rows)
+
+    def _judge(self, group: int, rows: Rows) -> Blamed:
+        """All the rows of a group. If it learns from them, they calibrate it."""
+        blamed = self._blame(group, rows)
+        if not self.sheet.is_new and len(self.group[rows]) > _KEPT_ROWS:
+            self._models[group] = judging.calibrated(self.sheet, self.model(group), rows, blamed)
+        return judging.excused(self.sheet, self.model(group), rows, blamed)
 
     def to_store(self, sizes: list[int]) -> list[CellModel | Kept]:
         """For groups with so many rows."""
         tasks.announce("judging cells")
         is_large = np.array(sizes) > _KEPT_ROWS
-        self._calibrated(np.flatnonzero(is_large[self.group]))
+        self._in_groups(np.flatnonzero(is_large[self.group]), self._judge)
         found = [self.model(g) if own else self.rules(g) for g, own in enumerate(is_large)]
         return [own.in_order() if isinstance(own, Kept) else own for own in found]
 
@@ -116,7 +113,7 @@ class Inspection:
     def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
         """The rows of the most doubtful cells, and what there is to say of each."""
         tasks.announce("judging cells")
-        blamed = self._calibrated(np.arange(len(self.group)))
+        blamed = self._in_groups(np.arange(len(self.group)), self._judge)
         if not len(blamed.row):
             return blamed.row, []
         thresholds = np.zeros(len(self.openings), np.float32)
@@ -151,7 +148,10 @@ class Inspection:
     def expected(self, rows: np.ndarray) -> np.ndarray:
         """By feature and row: what `top` would expect, or else the feature's typical value."""
         rising, back = np.unique(rows, return_inverse=True)
-        found, blamed = np.full((len(self.sheet.features), len(rising)), np.nan), self.find(rising)
+        found, blamed = (
+            np.full((len(self.sheet.features), len(rising)), np.nan),
+            self._in_groups(rising, self._blame),
+        )
         for group, places in self._by_group(rising):
             own, mates = rising[places], blamed.take(self.group[blamed.row] == group)
             for j, profile in enumerate(self.model(group).profiles):

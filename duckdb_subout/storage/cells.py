@@ -10,8 +10,9 @@ from ..cells.formulas import Formula
 from ..cells.judging import Kept
 from ..cells.keys import Part
 from ..cells.lookups import Lookup
-from ..cells.model import CellModel, Rule
+from ..cells.model import CellModel, Rule, Segment
 from ..cells.profiles import QUANTILES, Profile
+from ..cells.tails import Tails
 from ..cells.texts import Wording
 from ..features.feature import Feature
 from .arrays import place, require, shaped
@@ -47,6 +48,7 @@ def _write_rule(rule: Rule) -> dict:
             "target": _write_part(rule.target),
             "strength": rule.strength,
             "is_dependency": rule.is_dependency,
+            "leeway": rule.leeway,
             "rows": rule.rows,
             "keys": rule.keys,
             "key_counts": rule.groups,
@@ -82,6 +84,7 @@ def _read_rule(stored: dict, j: int, width: int) -> Rule:
             target=_read_part(stored["target"], width),
             strength=stored["strength"],
             is_dependency=stored["is_dependency"],
+            leeway=stored["leeway"],
             rows=stored["rows"],
             keys=keys,
             groups=shaped(stored["key_counts"], 3, keys.shape[1]),
@@ -180,12 +183,16 @@ def write(model: CellModel | Kept) -> dict:
             {
                 "step": profile.step,
                 "quantiles": profile.quantiles,
-                "tails": profile.tails,
+                "tails": profile.tails and profile.tails.sides,
                 "placeholders": profile.placeholders,
                 "counts": profile.counts,
                 "rules": [_write_rule(rule) for rule in rules],
             }
             for profile, rules in zip(model.profiles, model.rules, strict=True)
+        ],
+        "segments": [
+            {"feature": j, "by": k, "value": value, "by_sign": by_sign, "share": share}
+            for j, k, value, by_sign, share in model.segments
         ],
         "formulas": [_write_formula(formula) for formula in model.formulas],
     }
@@ -204,8 +211,9 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
     for j, (typical, own) in enumerate(
         zip(shaped(stored["typical"], width).tolist(), stored["profiles"], strict=True)
     ):
-        quantiles, tails = shaped(own["quantiles"], None), shaped(own["tails"], None, 4)
-        require(len(quantiles) in (0, QUANTILES + 1) and len(tails) in (0, 2))
+        quantiles = shaped(own["quantiles"], None)
+        require(len(quantiles) in (0, QUANTILES + 1))
+        tails = None if own["tails"] is None else Tails(typical, shaped(own["tails"], 2, 5))
         placeholders = shaped(own["placeholders"], None, 2)
         counts = shaped(own["counts"], 2, None)
         require(((counts[0] >= 0) & (counts[0] < len(features[j].labels))).all())
@@ -222,4 +230,10 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         sure=stored["sure"],
         threshold=stored["threshold"],
         is_sample=False,
+        segments=[
+            Segment(
+                own["feature"], place(own["by"], width), own["value"], own["by_sign"], own["share"]
+            )
+            for own in stored["segments"]
+        ],
     )
