@@ -36,12 +36,14 @@ class Blamed(NamedTuple):
         return Blamed(*(own[places] for own in self))
 
     @staticmethod
-    def none() -> Blamed:
-        return Blamed(*np.empty((2, 0), int), *np.empty((2, 0), np.float32), np.empty(0, bool))
+    def lone(rows: np.ndarray, features: np.ndarray, evidence: np.ndarray) -> Blamed:
+        """Cells that the rest of their row was not asked about."""
+        return Blamed(rows, features, evidence, evidence, np.zeros(len(rows), bool))
 
     @staticmethod
     def joined(parts: list[Blamed]) -> Blamed:
-        return Blamed(*map(np.concatenate, zip(*parts, strict=True)))
+        none = Blamed.lone(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))
+        return Blamed(*map(np.concatenate, zip(none, *parts, strict=True)))
 
 
 def _examine(
@@ -85,7 +87,7 @@ def blame(model: CellModel, values: np.ndarray, alone: np.ndarray) -> Blamed:
         examined = (most >= EXAMINED) & (turn < _TURNS)
         plain = np.flatnonzero((most > 0) & ~examined)
         worst = order[evidence.take(plain, axis=1)[order].argmax(axis=0)]
-        found.append(Blamed(rows[plain], worst, most[plain], most[plain], examined[plain]))
+        found.append(Blamed.lone(rows[plain], worst, most[plain]))
         if not examined.any():
             break
         rows, values, alone, evidence = (

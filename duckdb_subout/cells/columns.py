@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..features.columns import NUMBER
-from .keys import Part, hashed, numbered, sizes_of
+from ..features.columns import NUMBER, TIME
+from .keys import KeyPart, hashed, numbered, sizes_of
 from .profiles import Profile
 
 _RANGES = 16, 4  # into which a number is cut: fine for itself, coarse beside other columns
@@ -19,7 +19,7 @@ _REPEATED = 0.02  # the share of values that must occur twice for a column to se
 class Grouping:
     """A sample's rows, numbered by one part of a key."""
 
-    part: Part
+    part: KeyPart
     numbers: np.ndarray
 
     @cached_property
@@ -36,7 +36,7 @@ def _between(low: float, high: float) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class SampleColumn:
     place: int
     kind: str
     profile: Profile
@@ -49,13 +49,18 @@ class Column:
 
     @cached_property
     def exact(self) -> Grouping:
-        return Grouping(Part(self.place), numbered(hashed([self.values]))[0])
+        return Grouping(KeyPart(self.place), numbered(hashed([self.values]))[0])
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it can be added to. A time of day wraps at midnight."""
+        return self.profile.is_number and self.kind != TIME
 
     @cached_property
     def is_spread(self) -> bool:
         """Whether it is a number of which no one value fills half the rows."""
         sizes = self.exact.sizes
-        return self.profile.is_number and len(sizes) > 2 and 2 * sizes.max() <= sizes.sum()
+        return self.is_linear and len(sizes) > 2 and 2 * sizes.max() <= sizes.sum()
 
     def edges(self, ranges: int) -> tuple[float, ...]:
         """Ranges with about equal shares. A value that fills one has it to itself."""
@@ -67,7 +72,7 @@ class Column:
         for place in places[(places > 0) & (places < len(ordered))].tolist():
             low, high = ordered[place - 1 : place + 1].tolist()
             if not self.is_exact:
-                found.add((low + high) / 2)
+                found.add(_between(low + (high - low) / 4, high - (high - low) / 4))
             elif self.kind != NUMBER or ordered[min(place + 1, len(ordered) - 1)] == high:
                 found.add(high)
             else:
@@ -85,7 +90,7 @@ class Column:
         for ranges in _RANGES if self.profile.is_number else ():
             ranges = min(ranges, int(np.sqrt(len(self.ordered) / 2)) + 1)
             if (len(sizes) > ranges or not found) and (edges := self.edges(ranges)):
-                part = Part(self.place, edges)
-                bins = Part(0, edges).of(self.values[None])
+                part = KeyPart(self.place, edges)
+                bins = KeyPart(0, edges).of(self.values[None])
                 found.append(Grouping(part, np.nan_to_num(bins, nan=-1).astype(np.int32)))
         return found

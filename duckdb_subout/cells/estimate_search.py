@@ -11,7 +11,7 @@ import numpy as np
 from ..features.columns import NUMBER
 from ..kernels.regression import piecewise, prune
 from . import robust
-from .columns import Column, Grouping
+from .columns import Grouping, SampleColumn
 from .estimates import (
     BEND,
     IS,
@@ -29,7 +29,7 @@ from .keys import hashed, numbered, sizes_of
 from .lookup_search import STRAYS
 from .profiles import QUANTILES, SINGLE
 
-MOST_GIVEN = 6
+_MOST_GIVEN = 6
 _ROWS_A_TERM = 20  # that a bend, a category's own term or a spread must rest on
 _FLAGGED = 12  # categories that have a term each; a code with more has medians
 _PIECES = 3, 8  # of a curve: while columns are chosen, and once they are
@@ -42,7 +42,7 @@ _FREEDOMS = 2, 3, 5, 8
 _LEAST_GAIN = 0.03  # nats a row
 
 
-def _shift(column: Column, in_logs: bool) -> float:
+def _shift(column: SampleColumn, in_logs: bool) -> float:
     """What to add before taking logarithms, or 0 if they make no sense or no difference."""
     low, *_, high = column.profile.quantiles[1:-1]
     if (
@@ -56,7 +56,7 @@ def _shift(column: Column, in_logs: bool) -> float:
     return float(low / 100 if low else positive[len(positive) // 20] if len(positive) else 0)
 
 
-def _terms(column: Column, in_logs: bool, pieces: int) -> list[Term]:
+def _terms(column: SampleColumn, in_logs: bool, pieces: int) -> list[Term]:
     place, ordered = column.place, column.ordered
     if not column.profile.is_number:
         sizes = np.bincount(ordered.astype(int))
@@ -94,15 +94,19 @@ def _regress(
     if len(usable) > len(rows) // 4:
         usable = np.sort(usable[np.argsort(-np.abs(data[usable] @ data[-1]))[: len(rows) // 4]])
     weights, least = np.ones(len(rows)), max(_CHANCE / (len(rows) + _CHANCE), _WORTH)
-    # The first pruning is lenient, since wrong values still hide small terms.
-    for share, most in ((least / 10, 2 * MOST_GIVEN), (least, MOST_GIVEN), (0, 0)):
+
+    def refit(rounds: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         own = data[np.append(usable, -1)]
-        for _ in range(1 if most > MOST_GIVEN else 3):
-            covariance, slopes, errors = robust.fit(own, weights)
-            weights = robust.weights_for(errors)
-        if most:
-            owners = np.unique([terms[k].column for k in usable], return_inverse=True)[1]
-            usable = usable[prune(np.linalg.inv(covariance), owners, share, most)]
+        for _ in range(rounds):
+            found = robust.fit(own, weights)
+            weights[:] = robust.weights_for(found[2])
+        return found
+
+    # The first pruning is lenient, since wrong values still hide small terms.
+    for rounds, share, most in ((1, least / 10, 2 * _MOST_GIVEN), (3, least, _MOST_GIVEN)):
+        owners = np.unique([terms[k].column for k in usable], return_inverse=True)[1]
+        usable = usable[prune(np.linalg.inv(refit(rounds)[0]), owners, share, most)]
+    _, slopes, errors = refit(3)
     slopes = slopes * units[-1] / units[usable]
     return _Fit([terms[k] for k in usable], slopes, rows, errors * units[-1])
 
@@ -113,7 +117,7 @@ def _held_out(grouping: Grouping, rows: np.ndarray, own: np.ndarray, prior: floa
     return (np.bincount(numbers, own)[numbers] - own) / (np.bincount(numbers)[numbers] - 1 + prior)
 
 
-def _best_code(fit: _Fit, others: list[Column]) -> Grouping | None:
+def _best_code(fit: _Fit, others: list[SampleColumn]) -> Grouping | None:
     limit = _CLIP * robust.median(np.abs(fit.errors))
     errors = fit.errors.clip(-limit, limit)
     errors, best = errors - errors.mean(), None
@@ -162,7 +166,7 @@ def _spreads(centre: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return np.array([list(found), list(found.values())])
 
 
-def _factors(sizes: np.ndarray, rows: np.ndarray, others: list[Column]) -> ByKey | None:
+def _factors(sizes: np.ndarray, rows: np.ndarray, others: list[SampleColumn]) -> ByKey | None:
     """The column that says most about the errors' `sizes`, whose mean is about 1."""
     excess, best = np.minimum(sizes, _CLIP) - 1, None
     least = (excess + 1).sum() - max(_CHANCE, _WORTH * len(rows))
@@ -211,7 +215,7 @@ def _marginal(
 
 
 def _fit(
-    column: Column, others: list[Column], sample: np.ndarray, in_logs: bool
+    column: SampleColumn, others: list[SampleColumn], sample: np.ndarray, in_logs: bool
 ) -> tuple[float, _Fit, Grouping | None]:
     """The mean logarithm of the errors in the user's units, the fit, and the code that it needs."""
     target = Term(column.place, LINE, _shift(column, in_logs))
@@ -235,14 +239,14 @@ def _fit(
 
 
 def search(
-    column: Column, others: list[Column], sample: np.ndarray, larger: np.ndarray
+    column: SampleColumn, others: list[SampleColumn], sample: np.ndarray, larger: np.ndarray
 ) -> Estimate | None:
     """An estimate, if it says enough. The medians of codes come from the `larger` sample."""
     others = [other for other in others if len(other.exact.sizes) > 1]
     fits = {logs: _fit(column, others, sample, logs) for logs in {False, _shift(column, True) > 0}}
     in_logs = min(fits, key=lambda logs: fits[logs][0] + _LEAST_GAIN * logs)
     (_, fit, code), shift = fits[in_logs], _shift(column, in_logs)
-    chosen: list[Column] = []
+    chosen: list[SampleColumn] = []
     rows = fit.rows
     for other in others:
         if any(term.column == other.place for term in fit.terms):
@@ -272,10 +276,8 @@ def search(
     factors = _factors(sizes, rows, others)
     scale, freedom = _shape(sizes / factors.of(sample)[rows] if factors else sizes)
     spreads[1] *= scale
-    found = Estimate(
-        column.place, shift, trend, offsets, spreads, factors, rounding, freedom, means
-    )
+    found = Estimate(column.place, shift, trend, offsets, spreads, factors, rounding, freedom)
     known = sample.compress(own == own, axis=1)
     found = replace(found, marginal=_marginal(*found.distribution(known), freedom))
-    gain = np.log(found.ratios(known, own) + STRAYS).sum()
+    gain = np.log(found.ratios(known) + STRAYS).sum()
     return found if gain > max(_LEAST_GAIN * len(rows), _CHANCE / 2) else None

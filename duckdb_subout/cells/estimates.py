@@ -7,7 +7,7 @@ that covers products, and a price within its product. Its errors have Student's 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from ..kernels.regression import piecewise
 from ..kernels.rows import HUGE
-from .keys import Index, Part, hashed
+from .keys import Index, KeyPart, hashed
 from .robust import RIDGE
 
 LINE, BEND, IS = "line", "bend", "is"
@@ -54,7 +54,7 @@ def evaluate(terms: list[Term], values: np.ndarray) -> np.ndarray:
 class ByKey:
     """Numbers for each value or range of a column. Their last entry is for any other."""
 
-    part: Part
+    part: KeyPart
     keys: np.ndarray
     numbers: np.ndarray
 
@@ -136,11 +136,15 @@ class Estimate:
     factors: ByKey | None  # on the spread
     rounding: float  # the least spread, in the user's units
     freedom: float
-    marginal: np.ndarray  # rising scaled values, and the log density of any row's value at each
+    # Rising scaled values, and the log density of any row's value at each.
+    marginal: np.ndarray = field(default_factory=lambda: np.zeros((2, 1)))
 
     @property
     def given(self) -> list[int]:
         return [self.offsets.part.column, *self.trend.given] if self.offsets else self.trend.given
+
+    def applies(self, values: np.ndarray) -> np.ndarray:
+        return np.logical_or.reduce([values[j] == values[j] for j in self.given])
 
     def distribution(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The scaled values, their centres and their spreads."""
@@ -155,13 +159,13 @@ class Estimate:
         )
         return own, centre, np.sqrt(np.square(np.maximum(spread, least)) + variance)
 
-    def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
-        """Beyond the values seen, a wrong one is as likely as under Cauchy's distribution."""
+    def ratios(self, values: np.ndarray, below: np.ndarray | None = None) -> np.ndarray:
+        """No rule is `below` it. Beyond the values seen, a wrong one follows Cauchy's law."""
         own, centre, spread = self.distribution(values)
         knots, heights = self.marginal
         beyond = np.abs(own - own.clip(knots[0], knots[-1])) / (knots[-1] - knots[0])
         logs = log_density(own - centre, spread, self.freedom) - piecewise(own, knots, heights)
-        return np.exp((logs + 2 * np.log1p(2 * beyond)).clip(-80, 15))
+        return np.exp((logs + 2 * np.log1p(2 * beyond)).clip(-80, 15) * self.applies(values))
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         centre = self.distribution(values)[1]

@@ -22,12 +22,6 @@ class Expectation(NamedTuple):
     evidence: np.ndarray  # of the rules, without that of the value alone
 
 
-def _with(values: np.ndarray, j: int, own: np.ndarray | float) -> np.ndarray:
-    changed = values.copy()
-    changed[j] = own
-    return changed
-
-
 def _by_lookup(rule: Lookup, own: np.ndarray, values: np.ndarray) -> list[np.ndarray]:
     """The typical value of the rows with each row's key; whether most of the others have it; and
     whether they outweigh the rules below."""
@@ -56,7 +50,7 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
     is_estimated, is_broken = np.zeros((2, n), bool)
     for rule in rules:
         if isinstance(rule, Estimate):
-            offer(rule, rule.expected(values), is_estimated := ~np.isnan(values[rule.given]).all(0))
+            offer(rule, rule.expected(values), is_estimated := rule.applies(values))
             continue
         typical, is_usual, outweighs = _by_lookup(rule, values[j], values)
         # That a value is missing or a placeholder may be why the row is unlike the others.
@@ -69,10 +63,8 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
                 rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value))
             )
     for formula in (own for own in model.formulas if j in own.columns):
-        solved = profile.rounded(formula.solve(j, values)[0])
-        holds = formula.tested(values)[0]
-        solved = np.where(holds, values[j], solved)
-        mends = formula.tested(_with(values, j, solved))[0]
+        (mended, mends), holds = formula.mended(j, values, profile), formula.tested(values)[0]
+        solved, mends = np.where(holds, values[j], mended[j]), mends | holds
         offer(
             formula,
             solved,

@@ -11,7 +11,7 @@ import numpy as np
 from ..features.columns import NUMBER
 from ..kernels.regression import prune
 from . import robust
-from .columns import Column
+from .columns import SampleColumn
 from .formulas import ERRORS, Formula, Product, product
 from .profiles import QUANTILES, SINGLE
 
@@ -28,7 +28,7 @@ _FEW = 12  # values of a column that can limit a formula's scope
 
 
 def _exact_terms(
-    column: Column, terms: list[Product], sample: np.ndarray, coarsest: float
+    column: SampleColumn, terms: list[Product], sample: np.ndarray, coarsest: float
 ) -> tuple[list[Product], np.ndarray] | None:
     """The terms of a fit whose errors are only those of rounding, and the rows that it fits."""
     data = np.array([*(product(own, sample) for own in terms), column.values])
@@ -58,7 +58,7 @@ def _short(weight: float, doubt: float) -> float:
     return next(w for w in short if abs(w - weight) <= doubt) if abs(weight) > doubt else 0.0
 
 
-def _weighted(terms: list[Product], values: np.ndarray, column: Column) -> list[tuple]:
+def _weighted(terms: list[Product], values: np.ndarray, column: SampleColumn) -> list[tuple]:
     """Least squares, with the weights rounded one at a time, and last the constant."""
     data, left = np.array([product(own, values) for own in terms]), values[column.place]
     found, grain = [], column.profile.step / 2 + 1e-12 * np.abs(left).max()
@@ -83,7 +83,7 @@ def _plainness(formula: Formula, sample: np.ndarray) -> tuple:
 
 
 def _with_tolerance(
-    formula: Formula, columns: dict[int, Column], sample: np.ndarray, widest: float
+    formula: Formula, columns: dict[int, SampleColumn], sample: np.ndarray, widest: float
 ) -> Formula | None:
     """With the narrowest tolerance that takes in about as many rows as any."""
     # Every term must vary by far more than the tolerance, or it could be there by chance.
@@ -108,7 +108,7 @@ def _with_tolerance(
 
 
 def _with_rare_term(
-    formula: Formula, others: list[Column], sample: np.ndarray, step: float
+    formula: Formula, others: list[SampleColumn], sample: np.ndarray, step: float
 ) -> tuple[list[Product], np.ndarray] | None:
     """Its terms and one that is mostly 0, such as a discount; and the rows that they fit."""
     (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
@@ -129,7 +129,7 @@ def _with_rare_term(
     return best
 
 
-def _with_scope(formula: Formula, others: list[Column], sample: np.ndarray) -> Formula:
+def _with_scope(formula: Formula, others: list[SampleColumn], sample: np.ndarray) -> Formula:
     """Limited to some values of one column, if its other values account for the broken rows."""
     holds, broken = formula.tested(sample)
     best, fewest = None, broken.sum() / 2
@@ -148,40 +148,45 @@ def _with_scope(formula: Formula, others: list[Column], sample: np.ndarray) -> F
     return replace(formula, scope=best)
 
 
-def _widest(column: Column) -> float:
+def _widest(column: SampleColumn) -> float:
     return _SHARP * np.ptp(column.profile.quantiles[QUANTILES // 4 : -(QUANTILES // 4)])
 
 
 def _completed(
-    column: Column,
+    column: SampleColumn,
     terms: list[Product],
     rows: np.ndarray,
-    columns: dict[int, Column],
+    columns: dict[int, SampleColumn],
     sample: np.ndarray,
 ) -> Formula | None:
     """The formula with these terms, and any rare ones, from `rows` in which it nearly holds."""
-    found = None
-    for _ in range(2):  # again, without the rows that were only near
-        weighted = _weighted(terms, sample.take(rows, axis=1), column)
-        formula = Formula(column.place, weighted, _EXACT, column.place, 0.0)
-        if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
-            return None
-        rows = np.flatnonzero(found.tested(sample)[0])
-        terms = [own for _, own in found.terms if own]
-    assert found is not None
-    others = [other for other in columns.values() if other is not column]
-    longer = _with_rare_term(found, others, sample, column.profile.step)
-    if longer and len(longer[0]) > len(terms):
-        better = _completed(column, *longer, columns, sample)
-        return better if better and better.tested(sample)[0].sum() > len(rows) else found
-    return found
+    others, best, most = [other for other in columns.values() if other is not column], None, 0
+    while True:
+        for _ in range(2):  # again, without the rows that were only near
+            weighted = _weighted(terms, sample.take(rows, axis=1), column)
+            formula = Formula(column.place, weighted, _EXACT, column.place, 0.0)
+            if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
+                return best
+            terms = [own for _, own in found.terms if own]
+            rows = np.flatnonzero(found.tested(sample)[0])
+        assert found is not None
+        if len(rows) <= most:
+            return best
+        best, most = found, len(rows)
+        if not (longer := _with_rare_term(found, others, sample, column.profile.step)):
+            return best
+        terms, rows = longer
+
+
+def is_general(formula: Formula) -> bool:
+    return not formula.scope and formula.broken <= ERRORS * formula.rows
 
 
 def _dictionaries(
-    column: Column, others: list[Column], sample: np.ndarray, degree: int
+    column: SampleColumn, others: list[SampleColumn], sample: np.ndarray, degree: int
 ) -> Iterator[list[Product]]:
     """Sums, then products of two, and so on: of as many columns as the complete rows allow."""
-    numbers = [c for c in others if c.profile.is_number and len(c.exact.sizes) > 1]
+    numbers = [c for c in others if c.is_linear and len(c.exact.sizes) > 1]
     full = [c for c in numbers if len(c.ordered) >= (1 - ERRORS) * len(column.ordered)]
     known, tried = sample == sample, []
     for most in range(1, degree + 1):
@@ -198,7 +203,11 @@ def _dictionaries(
 
 
 def search(
-    column: Column, others: list[Column], sample: np.ndarray, free: set[int], degree: int
+    column: SampleColumn,
+    others: list[SampleColumn],
+    sample: np.ndarray,
+    free: set[int],
+    degree: int,
 ) -> Formula | None:
     """A formula with `column` in it, and products of up to `degree` columns.
 
@@ -216,11 +225,10 @@ def search(
         for j in (j for j in found.columns if j in free and [t for t in terms if j in t] == [(j,)]):
             way = _completed(columns[j], [t for t in terms if j not in t], rows, columns, sample)
             ways += [way] if way and way.tested(sample)[0].sum() >= _HOLDS * len(rows) else []
-        tested = np.count_nonzero(np.logical_or(*found.tested(sample)))
-        found = _with_scope(min(ways, key=lambda way: _plainness(way, sample)), others, sample)
-        holds, broken = (own.sum() for own in found.tested(sample))
-        if holds >= max(_HOLDS * (holds + broken), tested / 2, most):
-            best, most = found, holds + _ROWS_A_TERM  # a longer one must explain more
-        if best is found and holds >= (1 - ERRORS) * tested:
-            break
+        found = min(ways, key=lambda way: _plainness(way, sample)).counted(sample)
+        everywhere, found = found.rows, _with_scope(found, others, sample).counted(sample)
+        if found.holds >= max(_HOLDS * found.rows, everywhere / 2, most):
+            best, most = found, found.holds + _ROWS_A_TERM  # a longer one must explain more
+            if is_general(best):
+                break
     return best

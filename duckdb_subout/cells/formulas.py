@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .profiles import Profile
 from .verdict import repeated
 
 Product = tuple[int, ...]  # of distinct columns; of none for a constant
@@ -27,14 +28,18 @@ class Formula:
     rounded: int  # the column that may be off by `step` too
     step: float
     scope: tuple[int, list[float]] | None = None  # a column, and the values for which it holds
+    # The least and most that it has given. Where both its sides are past one, something else may
+    # take over, such as a cap or a higher rate.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
     holds: int = 0
-    rows: int = 0
+    broken: int = 0
+    rows: int = 0  # those, and the ones past its bounds
 
     @property
     def columns(self) -> list[int]:
         return [self.column, *dict.fromkeys(j for _, own in self.terms for j in own)]
 
-    given = columns
+    given = columns  # it can be solved for any of them
 
     @property
     def result(self) -> int:
@@ -63,14 +68,30 @@ class Formula:
 
     def tested(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Flags for the rows in which it holds, and for those in which it is broken."""
-        error = np.abs(self._quotient(self.column, values)[0] - values[self.column])
+        computed, own = self._quotient(self.column, values)[0], values[self.column]
+        error, tolerance = np.abs(computed - own), self.tolerance(values)
         applies = error == error
         if self.scope:
             applies &= np.isin(values[self.scope[0]], self.scope[1])
-        holds = applies & (error <= self.tolerance(values)) & np.isfinite(error)
-        return holds, applies & ~holds
+        holds = applies & (error <= tolerance) & np.isfinite(error)
+        low, high = self.bounds
+        is_past = (np.maximum(computed, own) <= low) | (np.minimum(computed, own) >= high)
+        return holds, applies & ~holds & ~is_past
+
+    def counted(self, values: np.ndarray) -> Formula:
+        """With its bounds and counts in these rows, in some of which it holds."""
+        holds, others = replace(self, bounds=(-np.inf, np.inf)).tested(values)
+        own = values[self.column, holds]
+        found = replace(self, bounds=(float(own.min()), float(own.max())), holds=len(own))
+        broken = found.tested(values.compress(others, axis=1))[1]
+        return replace(found, broken=int(broken.sum()), rows=len(own) + len(broken))
+
+    def mended(self, j: int, values: np.ndarray, profile: Profile) -> tuple[np.ndarray, np.ndarray]:
+        """The values with column j solved for and rounded, and flags for where it then holds."""
+        found = values.copy()
+        found[j] = profile.rounded(self.solve(j, values)[0])
+        return found, self.tested(found)[0]
 
     def evidence(self, sure: float) -> float:
-        broken = max(self.rows - self.holds, 1)
-        exceptions = max(broken / self.rows - ERRORS, 0) if broken > 1 else 0
-        return -float(np.log(exceptions + np.exp(-repeated(sure, broken))))
+        exceptions = max(self.broken / self.rows - ERRORS, 0) if self.broken > 1 else 0
+        return -float(np.log(exceptions + np.exp(-repeated(sure, max(self.broken, 1)))))

@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels.lookups import bin_numbers, find_keys, mix_in, number_keys
 
 
-class Part(NamedTuple):
+class KeyPart(NamedTuple):
     """A column's own values, or with `edges` the numbers of the ranges that start at them."""
 
     column: int

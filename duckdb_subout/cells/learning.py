@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,12 +11,13 @@ import numpy as np
 
 from ..features import dependence, sampling
 from ..features.columns import CATEGORY
+from ..kernels.lookups import mix_in
 from ..runtime import tasks
 from . import estimate_search, formula_search, lookup_search, lookups, robust, verdict
-from .columns import Column
+from .columns import SampleColumn
 from .estimates import Estimate
 from .formulas import Formula
-from .keys import Part, hashed
+from .keys import KeyPart, hashed
 from .lookup_search import STRAYS
 from .lookups import Lookup
 from .model import CellModel, Rule
@@ -35,7 +37,15 @@ def _order(values: np.ndarray) -> list[int]:
     sums = np.zeros(len(values), np.int64)
     for tied in np.flatnonzero((np.equal.outer(low, low) & np.equal.outer(high, high)).sum(0) > 1):
         sums[tied] = (np.nan_to_num(values[tied]).view(np.int64) >> 32).sum()
-    return np.lexsort((sums, high, low)).tolist()
+    # Columns with the very same values differ only in how they go with the others.
+    keys, joint = list(zip(low, high, sums, strict=True)), np.zeros(len(values), np.uint64)
+    counts = Counter(keys)
+    if len(counts) < len(keys):
+        lone = sorted((j for j, key in enumerate(keys) if counts[key] == 1), key=keys.__getitem__)
+        rows = fingerprints(values, lone)
+        for j in (j for j, key in enumerate(keys) if counts[key] > 1):
+            joint[j] = mix_in(rows, values[j]).sum()
+    return np.lexsort((joint, sums, high, low)).tolist()
 
 
 def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
@@ -44,7 +54,7 @@ def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
     return hashed(filled) if order else np.zeros(values.shape[1], np.uint64)
 
 
-def _candidates(columns: list[Column], sample: np.ndarray) -> list[list[Column]]:
+def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[SampleColumn]]:
     """For each column, the others that may say something about it; the likeliest first."""
     places = [column.place for column in columns]
     is_category = np.array([column.kind == CATEGORY for column in columns])
@@ -54,12 +64,11 @@ def _candidates(columns: list[Column], sample: np.ndarray) -> list[list[Column]]
         is_code = np.array([c.kind == CATEGORY and len(c.exact.sizes) > _MIN_ROWS for c in columns])
         scores = scores - dependence.chance_level(len(columns))
         scores = np.where(np.outer(is_code, is_code), scores.clip(0), scores)
+        tried = _ALL_PAIRS // 2
     else:
-        scores = scores.clip(0)
+        scores, tried = scores.clip(0), _ALL_PAIRS
     np.fill_diagonal(scores, -1)
-    ranked = np.argsort(-scores, axis=1, kind="stable")[
-        :, : _ALL_PAIRS // (1 + (len(columns) > _ALL_PAIRS))
-    ]
+    ranked = np.argsort(-scores, axis=1, kind="stable")[:, :tried]
     return [[columns[k] for k in own[scores[j, own] >= 0]] for j, own in enumerate(ranked)]
 
 
@@ -69,6 +78,10 @@ def _derived(formulas: list[Formula], j: int) -> set[int]:
     return {*direct, *(k for column in direct for k in _derived(formulas, column))}
 
 
+def _are_linked(formulas: list[Formula], j: int, k: int) -> bool:
+    return k in _derived(formulas, j) or j in _derived(formulas, k)
+
+
 class _Search(NamedTuple):
     values: np.ndarray
     sample: np.ndarray
@@ -76,7 +89,7 @@ class _Search(NamedTuple):
     model: CellModel  # with no rules yet
 
     def _count(
-        self, column: Column, key: tuple[Part, ...], target: Part, strength: float
+        self, column: SampleColumn, key: tuple[KeyPart, ...], target: KeyPart, strength: float
     ) -> Lookup:
         tasks.checkpoint()
         return lookups.count(key, target, strength, self.values, column.profile)
@@ -84,56 +97,76 @@ class _Search(NamedTuple):
     def _as_dependency(self, lookup: Lookup) -> Lookup:
         return lookup.as_dependency(self.model.sure, self.model.profiles)
 
-    def dependencies(self, column: Column, others: list[Column]) -> list[Lookup]:
+    def dependencies(self, column: SampleColumn, others: list[SampleColumn]) -> list[Lookup]:
         parts = lookup_search.determinants(column, others)
         found = (self._count(column, (part,), column.exact.part, 1.0) for part in reversed(parts))
         return [own for lookup in found if (own := self._as_dependency(lookup)) is not lookup]
 
-    @np.errstate(all="ignore")
-    def estimate(self, column: Column, others: list[Column]) -> Estimate | None:
+    def estimate(self, column: SampleColumn, others: list[SampleColumn]) -> Estimate | None:
         if not (others and column.is_spread) or len(column.ordered) < _MIN_ROWS:
             return None
         return estimate_search.search(column, others, self.sample, self.larger)
 
-    def _is_sharp(self, column: Column, estimate: Estimate) -> bool:
+    def _is_sharp(self, column: SampleColumn, estimate: Estimate) -> bool:
         """Whether it comes near enough for products to be worth looking for."""
         errors = np.abs(column.values - estimate.expected(self.sample))
         deviations = np.abs(column.ordered - column.profile.typical)
         return robust.median(errors[errors == errors]) < _SHARP * robust.median(deviations)
 
+    def _degree(self, column: SampleColumn, start: _Start) -> int:
+        """The most columns in a product that are worth trying for it."""
+        estimate, exact = start
+        if exact or (estimate and self._is_sharp(column, estimate)):
+            return _DEGREE
+        # A product of signed numbers has no trend, but its size depends on theirs.
+        return 2 if column.ordered[0] < 0 else int(bool(estimate))
+
+    def _formula(
+        self, column: SampleColumn, others: list[SampleColumn], degree: int, found: list[Formula]
+    ) -> Formula | None:
+        """One that says something new, and makes no circle with those `found`."""
+        tasks.checkpoint()
+        j, taken = column.place, {k for formula in found for k in formula.columns}
+        others = [other for other in others if not _are_linked(found, j, other.place)]
+        free = {other.place for other in others} - taken
+        return formula_search.search(column, others, self.sample, free, degree) if others else None
+
     def formulas(
-        self, columns: list[Column], others: list[list[Column]], started: list[_Start]
+        self, columns: list[SampleColumn], others: list[list[SampleColumn]], started: list[_Start]
     ) -> list[Formula]:
+        """Plain sums come first, so that no column is spelt out in terms of what made its parts."""
         found: list[Formula] = []
-        for column, own, (estimate, exact) in zip(columns, others, started, strict=True):
-            if not (own and column.is_spread and column.is_exact):
-                continue
-            is_sharp = bool(exact) or (estimate is not None and self._is_sharp(column, estimate))
-            # A product of signed numbers has no trend, but its size depends on theirs.
-            degree = _DEGREE if is_sharp else 2 if column.ordered[0] < 0 else int(bool(estimate))
-            given = estimate.given if estimate else []
-            while all(f.column != column.place for f in found):
-                tasks.checkpoint()
-                below = _derived(found, column.place)
-                own = [other for other in own if other.place not in below]
-                own.sort(key=lambda other: other.place not in given)
-                taken = {j for formula in found for j in formula.columns}
-                free = {other.place for other in own} - taken
-                if not (formula := formula_search.search(column, own, self.sample, free, degree)):
-                    break
-                holds, broken = map(np.count_nonzero, formula.tested(self.values))
-                found.append(replace(formula, holds=int(holds), rows=int(holds + broken)))
+        tried = []
+        for column, own, start in zip(columns, others, started, strict=True):
+            if (
+                own
+                and column.is_spread
+                and column.is_exact
+                and (most := self._degree(column, start))
+            ):
+                given = start[0].given if start[0] else []
+                tried.append((column, sorted(own, key=lambda c: c.place not in given), most))
+        for are_sums in (True, False):
+            for column, own, most in tried:
+                while formula := self._formula(column, own, 1 if are_sums else most, found):
+                    if are_sums and not formula_search.is_general(formula):
+                        break
+                    found.append(formula.counted(self.values))
         return found
 
     @np.errstate(all="ignore")
     def rules(
-        self, column: Column, others: list[Column], estimate: Estimate | None, exact: list[Lookup]
+        self,
+        column: SampleColumn,
+        others: list[SampleColumn],
+        estimate: Estimate | None,
+        exact: list[Lookup],
     ) -> list[Rule]:
         """The estimate, lookups for the rows that `exact` dependencies leave open, and those."""
         base, is_open = np.ones(self.sample.shape[1]), column.values == column.values
-        base = np.nan_to_num(estimate.ratios(self.sample, base), nan=1) if estimate else base
+        base = np.nan_to_num(estimate.ratios(self.sample), nan=1) if estimate else base
         for dependency in exact:
-            is_open &= np.append(dependency.groups[2], 0)[dependency.find(self.sample)[0]] < 2
+            is_open &= ~dependency.covers(self.sample)
         chosen, found = lookup_search.search(column, others, base, is_open), []
         for k, (key, target, strength) in enumerate(chosen):
             lookup = self._count(column, key, target, strength)
@@ -154,13 +187,19 @@ class _Search(NamedTuple):
 
 def _columns(
     values: np.ndarray, kinds: list[str], rows: np.ndarray, order: list[int], is_sample: bool
-) -> Iterator[Column]:
+) -> Iterator[SampleColumn]:
     for j in order:
         tasks.checkpoint()
         own, is_exact = values[j, rows], kinds[j] == CATEGORY or not is_sample
         found = profile(values[j], own, kinds[j], is_exact)
         own[found.is_placeholder(own) | found.is_remote(own)] = np.nan
-        yield Column(j, kinds[j], found, own, is_exact)
+        yield SampleColumn(j, kinds[j], found, own, is_exact)
+
+
+def unlearnt(cells: int) -> CellModel:
+    """With no column and no rule, for a table with so many cells."""
+    sure, threshold = verdict.sure(cells), verdict.threshold(np.empty(0), cells)
+    return CellModel([], [], [], [], {}, {}, sure, threshold, False)
 
 
 @np.errstate(all="ignore")
@@ -174,8 +213,13 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
     columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
     by_place = sorted(columns, key=lambda column: column.place)
     profiles = [column.profile for column in by_place]
-    sure, threshold = verdict.sure(cells), verdict.threshold(np.empty(0), cells)
-    model = CellModel(order, profiles, [[] for _ in order], [], {}, {}, sure, threshold, is_sample)
+    model = replace(
+        unlearnt(cells),
+        order=order,
+        profiles=profiles,
+        rules=[[] for _ in order],
+        is_sample=is_sample,
+    )
     if n < _MIN_ROWS or len(order) < 2:
         return model
     values = without_placeholders(profiles, values)
@@ -185,7 +229,8 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
     others = _candidates(columns, search.sample)
     places = range(len(columns))
 
-    def start(column: Column, own: list[Column]) -> _Start:
+    @np.errstate(all="ignore")
+    def start(column: SampleColumn, own: list[SampleColumn]) -> _Start:
         exact = search.dependencies(column, own)
         return None if exact else search.estimate(column, own), exact
 
@@ -194,11 +239,7 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
 
     def rules_for(k: int) -> list[Rule]:
         """A formula's columns are predicted without it, which shows which of them broke it."""
-        j = columns[k].place
-        below = _derived(formulas, j)
-        own = [
-            c for c in others[k] if c.place not in below and j not in _derived(formulas, c.place)
-        ]
+        own = [c for c in others[k] if not _are_linked(formulas, columns[k].place, c.place)]
         first = started[k] if len(own) == len(others[k]) else start(columns[k], own)
         return search.rules(columns[k], own, *first)
 

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels.lookups import log_likelihoods, split_groups, witnesses
-from .columns import Column, Grouping
-from .keys import Part, grouped, sizes_of
+from .columns import Grouping, SampleColumn
+from .keys import KeyPart, grouped, sizes_of
 from .lookups import SLIPS
 
 _MOST_LOOKUPS, _MOST_PARTS = 4, 3
@@ -38,7 +38,7 @@ class _Target:
 
 @dataclass
 class _Choice:
-    key: tuple[Part, ...]
+    key: tuple[KeyPart, ...]
     numbers: np.ndarray
     target: _Target
     found: np.ndarray  # as `witnesses` gives for one key
@@ -80,7 +80,7 @@ def _are_explained(broken: np.ndarray, asked: np.ndarray, keys: np.ndarray) -> b
     return False
 
 
-def determinants(column: Column, others: list[Column]) -> list[Part]:
+def determinants(column: SampleColumn, others: list[SampleColumn]) -> list[KeyPart]:
     """Columns whose value nearly always gives this one's, each for rows that none before covers."""
     parts = [g for other in others for g in other.groupings[:1] if not g.part.edges]
     if not parts or column.exact not in column.groupings:
@@ -93,7 +93,7 @@ def determinants(column: Column, others: list[Column]) -> list[Part]:
     merits = (agrees * np.log(rarity.clip(1))).sum(axis=1)
     elsewhere = 1 - np.divide(1, rarity, out=0 * rarity, where=rarity > 0)  # a stray draw's chance
     covered = np.zeros(keys.shape[1], bool)
-    found: list[Part] = []
+    found: list[KeyPart] = []
     for k in np.argsort(-merits, kind="stable").tolist():
         holds, new = agrees[k].sum(), (agrees[k] & ~covered).sum()
         if merits[k] < 2 * _LEAST_GAIN or len(found) == _DEPENDENCIES:
@@ -108,8 +108,8 @@ def determinants(column: Column, others: list[Column]) -> list[Part]:
 
 
 def search(
-    column: Column, others: list[Column], base: np.ndarray, is_open: np.ndarray
-) -> list[tuple[tuple[Part, ...], Part, float]]:
+    column: SampleColumn, others: list[SampleColumn], base: np.ndarray, is_open: np.ndarray
+) -> list[tuple[tuple[KeyPart, ...], KeyPart, float]]:
     """The key, target and strength of each lookup, from the lowest, over the ratios of `base`.
 
     Only the rows that `is_open` flags are to be predicted.

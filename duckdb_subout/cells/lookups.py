@@ -13,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels.lookups import mix_in
-from .keys import Index, Part, hashed, numbered, sizes_of
+from .keys import Index, KeyPart, hashed, numbered, sizes_of
 from .profiles import Profile
 
 SLIPS = 0.1  # a dependency is near-exact if a smaller share of its values could be stray draws
@@ -22,6 +22,7 @@ _TIE = 0.01  # the least strength where two rows disagree
 _TWINS = 4  # rows that may have the same slip by chance
 _RARE = 20  # each other row of a value makes it so much less likely where none of them is
 _ROUNDING = 1e-3
+_LISTED = 0.98  # of the rows have a key that repeats
 _SMALL_KEY = 2  # with more columns, rows agree because they are copies of one another
 
 
@@ -29,8 +30,8 @@ _SMALL_KEY = 2  # with more columns, rows agree because they are copies of one a
 class Lookup:
     """Keys that occur once, and pairs of a key and a value that do, are not kept."""
 
-    key: tuple[Part, ...]
-    target: Part
+    key: tuple[KeyPart, ...]
+    target: KeyPart
     strength: float
     is_dependency: bool  # near-exact, so that its rare exceptions do not vouch for one another
     leeway: float  # relative: a number so near the typical one is that, but for rounding
@@ -77,17 +78,24 @@ class Lookup:
     def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
         (key, pair), (kept, added) = self.find(values), self._weights
         found = kept.take(key) * below + added.take(pair)
-        if self.target.edges or not len(rows := np.flatnonzero(found < below)):
+        if not len(rows := np.flatnonzero(found < below)):
             return found
         (sizes, typical, _), own = self.groups[:, key[rows]], values[self.target.column, rows]
-        least = (np.abs(own - typical) <= self.leeway * np.abs(typical)) * float(self.leeway > 0)
-        if not self.is_dependency:
-            # The few rows of a rare value cannot show all the large groups that it may occur in.
+        if self.target.edges:  # an empty range may lie just beside a full one
+            least = 1 / sizes
+        elif self.is_dependency:
+            least = 0 * sizes
+        else:  # the few rows of a rare value cannot show all the large groups that it may be in
             index, overall = self._overall
-            others = overall[index.find(hashed([own]))] - 1
-            least = np.maximum(least, (sizes > _RARE) / (1 + _RARE * others))
-        found[rows] = np.maximum(found[rows], least * below[rows])
+            least = (sizes > _RARE) / (1 + _RARE * (overall[index.find(hashed([own]))] - 1))
+        if self.leeway and not self.target.edges:
+            least[np.abs(own - typical) <= self.leeway * np.abs(typical)] = 1
+        found[rows] = np.maximum(found[rows], np.minimum(least, below[rows]))
         return found
+
+    def covers(self, values: np.ndarray) -> np.ndarray:
+        """Flags for the rows whose key has a value that two rows share."""
+        return np.append(self.groups[2], 0)[self.find(values)[0]] > 1
 
     def as_dependency(self, sure: float, profiles: list[Profile]) -> Lookup:
         """With the strength of a near-exact dependency, if it is one.
@@ -103,12 +111,17 @@ class Lookup:
         broken, by_chance = (sizes - support).sum(), (sizes - 1) @ (1 - common)
         has_amount = any(profiles[part.column].is_amount for part in (*self.key, self.target))
         allowed = SLIPS / _STRICTER ** (has_amount + len(self.key) - 1)
-        if 2 * sizes.sum() < self.rows or max(broken, 1) > allowed * by_chance:
+        # An amount is a key only if it comes from a list, and else rows share it by chance.
+        is_listed = any(profiles[part.column].is_amount for part in self.key)
+        if (
+            sizes.sum() < (_LISTED if is_listed else 0.5) * self.rows
+            or max(broken, 1) > allowed * by_chance
+        ):
             return self
         return replace(self, is_dependency=True, strength=float(sizes.mean() / np.exp(sure)))
 
 
-def _middles(target: Part, profile: Profile, bins: np.ndarray) -> np.ndarray:
+def _middles(target: KeyPart, profile: Profile, bins: np.ndarray) -> np.ndarray:
     """A value that stands for each of some ranges."""
     ends = np.searchsorted(profile.quantiles, [-np.inf, *target.edges, np.inf])
     middles = profile.quantiles[np.minimum((ends[:-1] + ends[1:]) // 2, len(profile.quantiles) - 1)]
@@ -116,7 +129,7 @@ def _middles(target: Part, profile: Profile, bins: np.ndarray) -> np.ndarray:
 
 
 def count(
-    key: tuple[Part, ...], target: Part, strength: float, values: np.ndarray, profile: Profile
+    key: tuple[KeyPart, ...], target: KeyPart, strength: float, values: np.ndarray, profile: Profile
 ) -> Lookup:
     """A lookup over all of `values[column, row]`, the same in any order of the rows."""
     own = target.of(values)

@@ -13,7 +13,7 @@ from .estimates import Estimate
 from .formulas import Formula
 from .lookups import Lookup
 from .profiles import Profile
-from .texts import Wording
+from .texts import TextRules
 
 Rule = Estimate | Lookup
 _EXPLAINED = np.log(10)  # a row that makes its value so much likelier leaves no doubt of it
@@ -39,8 +39,10 @@ class CellModel:
     profiles: list[Profile]
     rules: list[list[Rule]]  # for each feature; each refines those before it
     formulas: list[Formula]
-    wordings: dict[str, Wording]  # by column
-    blanks: dict[str, list[str]]  # by column of numbers or dates: words that stand for no value
+    text_rules: dict[str, TextRules]  # by column
+    blank_words: dict[
+        str, list[str]
+    ]  # by column of numbers or dates: words that stand for no value
     sure: float  # as `verdict.sure` gives it
     threshold: float  # the evidence that makes a cell suspect
     is_sample: bool  # whether its counts are those of a sample
@@ -82,11 +84,10 @@ class CellModel:
     def _odds(self, formula: Formula, j: int, values: np.ndarray) -> np.ndarray:
         """The log odds that it is column j that breaks a formula: of its value as an error, and
         of the value that would mend it as a true one."""
-        profile, mended = self.profiles[j], values.copy()
-        solved, leeway = formula.solve(j, values)
-        mended[j] = profile.rounded(solved)
+        profile, (solved, leeway) = self.profiles[j], formula.solve(j, values)
+        mended, holds = formula.mended(j, values, profile)
         share = profile.share_near(mended[j], np.maximum(2 * leeway, profile.step))
-        odds = np.log(np.nan_to_num(share) * formula.tested(mended)[0] + 1e-12)
+        odds = np.log(np.nan_to_num(share) * holds + 1e-12)
         for sign, own in ((1, values), (-1, mended)):
             odds += sign * self._by_rules(j, own, profile.wildness(own[j]))
         if j == formula.result:  # it is as likely to be wrong as twice all its inputs together

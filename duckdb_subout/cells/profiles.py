@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..features.columns import CATEGORY, DAY, NUMBER
+from ..features.columns import CATEGORY, DAY, NUMBER, TIME
 from ..kernels.rows import HUGE
 from . import placeholders, tails
 from .tails import Tails
@@ -103,4 +103,5 @@ def profile(column: np.ndarray, sample: np.ndarray, kind: str, is_exact: bool) -
     median = float(quantiles[QUANTILES // 2])
     varied = np.append(ordered[(ordered != median) & (ordered != 0)], median)
     step = _step(varied, kind) if is_exact else 0.0
-    return Profile(median, step, quantiles, tails.learn(ordered, median, step), held)
+    own = None if kind == TIME else tails.learn(ordered, median, step)  # a clock has no ends
+    return Profile(median, step, quantiles, own, held)

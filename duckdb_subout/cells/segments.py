@@ -7,13 +7,14 @@ a bad day or a bad batch is not excused.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from ..features.columns import CATEGORY, NUMBER
+from ..runtime import tasks
 from .blame import EXAMINED, Blamed
-from .keys import hashed, numbered, sizes_of
+from .keys import Index, hashed, sizes_of
 from .model import CellModel, Segment
 from .verdict import LEAST
 
@@ -21,30 +22,34 @@ _ROWS = 5  # doubted cells that it takes to show one
 _SHARE, _TIMES = 0.25, 10  # of its rows; and how much more often than in the others
 
 
-class _Kinds(NamedTuple):
-    values: np.ndarray
-    doubted: np.ndarray
-    rows: np.ndarray
-
-
-def _kinds(column: np.ndarray, doubted: np.ndarray) -> _Kinds | None:
+def _kinds(column: np.ndarray, doubted: np.ndarray) -> Iterator[tuple[float, int, int]]:
     """The values that `doubted` rows have, with how many of those and of all rows have each."""
     values, counts = np.unique(column[doubted], return_counts=True)
     repeated = (counts >= _ROWS) & (values == values)
     values, counts = values[repeated], counts[repeated]
-    if not len(values):
-        return None
-    numbers = numbered(hashed([np.append(values, column)]))[0]
-    return _Kinds(values, counts, sizes_of(numbers)[: len(values)] - 1)
+    if len(values):
+        rows = sizes_of(Index(hashed([values])).find(hashed([column])))
+        yield from zip(values.tolist(), counts.tolist(), rows.tolist(), strict=True)
+
+
+def _excusable(model: CellModel, values: np.ndarray, blamed: Blamed) -> np.ndarray:
+    """Text among numbers and a negative placeholder are wrong in any kind of row."""
+    found = np.ones(len(blamed.row), bool)
+    for j in np.unique(blamed.feature[blamed.feature < len(values)]).tolist():
+        own = values[j, blamed.row[places := blamed.feature == j]]
+        found[places] = (own == own) & ~(model.profiles[j].is_placeholder(own) & (own < 0))
+    return found
 
 
 def find(model: CellModel, kinds: list[str], values: np.ndarray, blamed: Blamed) -> list[Segment]:
-    """From all the rows of a group, and their cells that a segment could excuse."""
+    """From all the rows of a group, and their doubted cells."""
+    blamed = blamed.take(_excusable(model, values, blamed))
     found, n = [], values.shape[1]
     strong = sizes_of(blamed.feature[blamed.evidence >= LEAST])
     for j in np.flatnonzero(strong).tolist():
-        doubted = blamed.row[(blamed.feature == j) & (blamed.evidence > EXAMINED)]
+        doubted = blamed.row[blamed.feature == j]
         for k in model.order if len(doubted) >= _ROWS else ():
+            tasks.checkpoint()
             profile, column = model.profiles[k], values[k]
             if kinds[k] not in (NUMBER, CATEGORY):
                 continue
@@ -56,19 +61,26 @@ def find(model: CellModel, kinds: list[str], values: np.ndarray, blamed: Blamed)
             elif profile.is_number and profile.typical == 0:
                 ways.append((np.abs(np.sign(column)), True))
             for own, by_sign in ways:
-                for value, count, rows in zip(*(_kinds(own, doubted) or ()), strict=True):
+                for value, count, rows in _kinds(own, doubted):
                     elsewhere = (len(doubted) - count) / max(n - rows, 1)
                     if count >= max(_SHARE, _TIMES * elsewhere) * rows:
-                        found.append(Segment(j, k, float(value), by_sign, float(count / rows)))
+                        found.append(Segment(j, k, value, by_sign, count / rows))
     return found
 
 
-def shares(model: CellModel, values: np.ndarray, blamed: Blamed) -> np.ndarray:
-    """For each cell, the share of its segment's rows that are doubted too; 0 outside any."""
-    found = np.zeros(len(blamed.row))
+def excused(model: CellModel, values: np.ndarray, blamed: Blamed) -> Blamed:
+    """In a segment a cell is only as doubtful as it is unusual to be doubted there."""
+    if not model.segments:
+        return blamed
+    most, excusable = (
+        np.full(len(blamed.row), np.inf, np.float32),
+        _excusable(model, values, blamed),
+    )
     for segment in model.segments:
-        places = np.flatnonzero(blamed.feature == segment.feature)
+        places = np.flatnonzero(excusable & (blamed.feature == segment.feature))
         own = values[segment.by, blamed.row[places]]
         places = places[(np.abs(np.sign(own)) if segment.by_sign else own) == segment.value]
-        found[places] = np.maximum(found[places], segment.share)
-    return found
+        most[places] = most[places].clip(max=np.log(2 / segment.share))
+    return blamed._replace(
+        evidence=blamed.evidence.clip(max=most), doubt=blamed.doubt.clip(max=most)
+    )

@@ -16,23 +16,30 @@ from ..features.columns import CATEGORY, Column
 from ..features.feature import Feature
 from ..runtime import tasks
 
+Rows = np.ndarray | slice
+_BLANK_SHARE, _BLANK_ROWS = 0.05, 10  # a word that is so common among numbers stands for no value
 
-class Text(NamedTuple):
+
+def rows_of(values: np.ndarray, rows: Rows) -> np.ndarray:
+    return values[:, rows] if isinstance(rows, slice) else values.take(rows, axis=1)
+
+
+class Texts(NamedTuple):
     """Distinct texts, and each row's place among them, which is -1 for a blank."""
 
     values: pa.Array
     codes: np.ndarray
 
     @staticmethod
-    def of(column: Column) -> Text:
+    def of(column: Column) -> Texts:
         if not columns.is_text((column := columns.plain(column)).type):
             column = pa.array(columns.texts(columns.whole(column)), pa.large_string())
         values, codes = columns.distinct(pc.utf8_trim_whitespace(column))
         is_blank = np.append(text_values.is_blank(values), True)
         places = np.where(is_blank, -1, (~is_blank).cumsum() - 1).astype(np.int32)
-        return Text(columns.where(values, ~is_blank[:-1]).cast(pa.large_string()), places[codes])
+        return Texts(columns.where(values, ~is_blank[:-1]).cast(pa.large_string()), places[codes])
 
-    def tally(self, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+    def tally(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The places of the texts that `rows` have, and how many have each."""
         codes = self.codes[rows]
         if len(codes) < len(self.values):
@@ -41,10 +48,10 @@ class Text(NamedTuple):
         return np.flatnonzero(counts), counts[counts > 0]
 
 
-def _only(column: Column, wanted: np.ndarray) -> Text:
+def _only(column: Column, wanted: np.ndarray) -> Texts:
     codes, rows = np.full(len(wanted), -1, np.int32), np.flatnonzero(wanted)
-    values, codes[rows] = Text.of(column.take(rows))
-    return Text(values, codes)
+    values, codes[rows] = Texts.of(column.take(rows))
+    return Texts(values, codes)
 
 
 @dataclass(frozen=True)
@@ -65,21 +72,21 @@ class Sheet:
     def cells(self) -> int:
         return self.values.shape[1] * len(self.names)
 
-    def _text(self, j: int) -> Text | None:
+    def _text(self, j: int) -> Texts | None:
         if j >= len(self.features):
-            return Text.of(self.source[self.names[j]])
+            return Texts.of(self.source[self.names[j]])
         feature, own = self.features[j], self.values[j]
         if feature.kind != CATEGORY:
-            column = columns.plain(self.source[feature.column])
+            column = columns.plain(self.source.get(feature.column, pa.nulls(0)))
             may_stray = columns.is_text(column.type) and np.isnan(own).any()
             return _only(column, np.isnan(own)) if may_stray else None
         labels = pa.array(feature.labels, pa.large_string())
         codes = np.where(own == own, own, -1).astype(np.int32)
         if not (is_new := codes == len(labels)).any():
-            return Text(labels, codes)
+            return Texts(labels, codes)
         new = _only(self.source[feature.column], is_new)
         codes = np.where(is_new, np.where(new.codes >= 0, new.codes + len(labels), -1), codes)
-        return Text(pa.concat_arrays([labels, new.values]), codes)
+        return Texts(pa.concat_arrays([labels, new.values]), codes)
 
     @property
     def is_new(self) -> bool:
@@ -94,11 +101,22 @@ class Sheet:
         return self.unseen & (self.values < known[:, None])
 
     @cached_property
-    def texts(self) -> dict[int, Text]:
+    def texts(self) -> dict[int, Texts]:
         """A category's labels and then its new values; the text among numbers that is not one;
         and free text."""
         found = tasks.each(self._text, range(len(self.names)))
         return {j: text for j, text in enumerate(found) if text is not None}
+
+    @cached_property
+    def blank_words(self) -> dict[str, list[str]]:
+        """By column of numbers or dates: the words that stand for no value."""
+        found = {}
+        for j in filter(self.is_parsed, self.texts):
+            codes, counts = self.texts[j].tally(slice(None))
+            common = codes[counts >= max(_BLANK_SHARE * self.values.shape[1], _BLANK_ROWS)]
+            words = self.texts[j].values.take(common).to_pylist()
+            found[self.names[j]] = sorted(word for word in words if not word.startswith("#"))
+        return {name: words for name, words in found.items() if words}
 
     def is_category(self, j: int) -> bool:
         return j < len(self.features) and self.features[j].kind == CATEGORY

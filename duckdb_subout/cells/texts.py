@@ -13,16 +13,16 @@ import pyarrow.compute as pc
 
 from ..features.categories import folded
 from ..kernels.text import nearest_spellings
+from ..runtime import tasks
 from .patterns import Pattern
 from .profiles import Profile
 from .verdict import repeated
 
 STRAY, PLACEHOLDER, SLIP, BREAK, NEW = range(5)
 _FILLER = r"^(?i:-9{2,}(\.0+)?|0{3,}|9{4,}|x{3,}|z{3,}|\?{2,}|tbd|tba|todo)$|^#[A-Z/0]+[!?]$"
-_COMMON, _TIMES = (
-    1000,
-    10,
-)  # spellings that are searched; and how much commoner than its slip one is
+_COMMON = 1000  # spellings that slips are looked for in
+_TIMES = 10  # how much commoner than its slip one is
+_BATCH = 4096
 # Two words of n letters are one slip apart about once in 4 n³, and two slips 30 times as often.
 _WORD_ODDS, _SLIP_ODDS = 4, 30
 _SEPARATORS = str.maketrans("-_/", "\1\2\3")  # they end a word, as a space does
@@ -52,7 +52,7 @@ def _nearest(words: list[str], common: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Wording:
+class TextRules:
     """How a column of text is written. Only a category has `labels` and a `profile`."""
 
     patterns: list[Pattern]
@@ -80,11 +80,13 @@ class Wording:
             return np.empty(0, int), np.empty(0), np.empty(0, int)
         is_rare = rows * _TIMES <= common.rows[0]
         places = np.flatnonzero(is_rare & np.asarray(pc.match_substring_regex(texts, r"\pL{2}")))
-        found = _nearest(common.words + texts.take(places).to_pylist(), count)
-        near, slips, length = found[:, count:]
+        rare = texts.take(places).to_pylist()
+        batches = [common.words + rare[k : k + _BATCH] for k in range(0, len(rare) + 1, _BATCH)]
+        found = tasks.each(lambda words: _nearest(words, count), batches)
+        near, slips, length = np.hstack([own[:, count:] for own in found])
         odds = common.rows[near] / np.maximum(rows[places], 1)
         chance = _SLIP_ODDS ** (slips - 1.0) / (_WORD_ODDS * np.maximum(length, 1) ** 3.0)
-        chance += np.count_nonzero(found[1, :count]) / count**2
+        chance += np.count_nonzero(found[0][1, :count]) / count**2
         evidence = np.log(odds / chance / self._rivals)
         kept = (near >= 0) & (odds >= _TIMES)
         return places[kept], evidence[kept], common.codes[near[kept]]

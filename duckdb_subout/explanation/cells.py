@@ -10,7 +10,7 @@ import pyarrow as pa
 from ..cells import patterns, texts
 from ..cells.estimates import Estimate
 from ..cells.formulas import Formula, Product
-from ..cells.keys import Part
+from ..cells.keys import KeyPart
 from ..cells.lookups import Lookup
 from ..cells.model import CellModel, Rule
 from ..cells.profiles import SINGLE
@@ -43,18 +43,19 @@ class Writer:
 
     def shown(self, j: int, value: float, in_full: bool = False) -> str:
         """With as many decimals as its column has. A count that rests on it needs it `in_full`."""
-        feature, profile, value = self.features[j], self.model.profiles[j], value + 0.0
+        feature, profile, value = self.features[j], self.model.profiles[j], float(value) + 0.0
         if feature.kind != NUMBER or feature.origin or not 1e-9 < abs(value) + (value == 0) < 1e15:
             return feature.text(value)
         mark = "" if feature.is_year else ","
-        if profile.step and abs(round(value, profile.decimals) - value) <= SINGLE * abs(value):
+        noise = min(SINGLE * abs(value), profile.step / 100)
+        if profile.step and abs(round(value, profile.decimals) - value) <= noise:
             return f"{value:{mark}.{profile.decimals}f}"
         return f"{value:{mark}}".removesuffix(".0") if in_full else feature.text(value)
 
     def named(self, j: int, row: np.ndarray) -> str:
         return f"{self.features[j].name} {self.shown(j, row[j])}"
 
-    def _range(self, part: Part, row: np.ndarray) -> str:
+    def _range(self, part: KeyPart, row: np.ndarray) -> str:
         j, edges = part
         if not edges:
             return self.shown(j, row[j], True)
@@ -87,10 +88,8 @@ class Writer:
             divisor = self._sum(below, row)
             words = f"({words})" if len(above) > 1 else words
             words += f" ÷ ({divisor})" if len(below) > 1 or " × " in divisor else f" ÷ {divisor}"
-        solved, profile = formula.solve(j, row[:, None])[0], self.model.profiles[j]
-        mended = row[:, None].copy()
-        mended[j] = profile.rounded(solved)
-        result = self.shown(j, mended[j, 0] if formula.tested(mended)[0][0] else solved[0])
+        mended, (holds,) = formula.mended(j, row[:, None], self.model.profiles[j])
+        result = self.shown(j, mended[j, 0] if holds else formula.solve(j, row[:, None])[0][0])
         counts = f"{formula.holds:,} of {self._rows(formula.rows)}"
         if formula.scope:
             k, kept = formula.scope
@@ -125,7 +124,7 @@ class Writer:
     def _estimate(self, estimate: Estimate, j: int, row: np.ndarray) -> str:
         about = self.model.profiles[j].rounded(estimate.expected(row[:, None]))[0]
         given = _listed([self.named(k, row) for k in estimate.given if row[k] == row[k]])
-        return f"{f'rows with {given}' if given else 'rows'} have about {self.shown(j, about)}"
+        return f"rows with {given} have about {self.shown(j, about)}"
 
     def by_rule(self, rule: Rule | Formula, j: int, row: np.ndarray, is_source: bool) -> str:
         """What a rule says of a cell. Only the `source` of the expected value names one."""
@@ -164,14 +163,14 @@ class Writer:
         return f" has the shape {quoted(shape)}, where {counts} have {usual}"
 
     def of_text(self, name: str, text: str, cause: int, detail: int) -> str:
-        wording = self.model.wordings[name]
+        rules = self.model.text_rules[name]
         if cause == texts.BREAK:
-            return self._break(wording.patterns[detail], text)
+            return self._break(rules.patterns[detail], text)
         if cause == texts.SLIP:
-            rows = self._rows(wording.profile.rows_of(np.array([detail]))[0])
-            return f" is nearly {quoted(wording.labels[detail])}, which {rows} have"
+            rows = self._rows(rules.profile.rows_of(np.array([detail]))[0])
+            return f" is nearly {quoted(rules.labels[detail])}, which {rows} have"
         if cause == texts.NEW:
-            return f" is in none of {self._rows(wording.counts[1].sum())}"
+            return f" is in none of {self._rows(rules.counts[1].sum())}"
         return " looks like a placeholder"
 
     def respelt(self, j: int, value: float) -> str:

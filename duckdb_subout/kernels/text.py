@@ -68,7 +68,11 @@ def _slips(a: np.ndarray, b: np.ndarray, table: np.ndarray) -> tuple[int, int]:
     while end < shorter and own[end] > _SPACE:
         end += 1
     most = 1 + (end - begin) // _LETTERS_A_SLIP
-    if end - begin < SHORTEST or max(len(a), len(b)) - head - tail > _LONGEST:
+    if (
+        end - begin < SHORTEST
+        or head + tail < min(most, SHORTEST)
+        or max(len(a), len(b)) - head - tail > _LONGEST
+    ):
         return 0, 0
     count = _distance(a[head : len(a) - tail], b[head : len(b) - tail], most, table)
     return (count, end - begin) if count <= most else (0, 0)
@@ -93,6 +97,11 @@ def nearest_spellings(
             if (
                 families[other] != families[k]
                 or abs(ends[other + 1] - ends[other] - len(own)) > most
+            ):
+                continue
+            # Slips hardly ever strike both the first letter and the last.
+            if not len(own) or (
+                letters[ends[other]] != own[0] and letters[ends[other + 1] - 1] != own[-1]
             ):
                 continue
             differing = sets[other] ^ present

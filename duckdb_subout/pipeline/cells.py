@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..cells import judging
+from ..cells import fitting, judging, segments
 from ..cells.blame import Blamed
-from ..cells.judging import Kept, Rows
+from ..cells.fitting import Kept
 from ..cells.learning import fingerprints
 from ..cells.model import CellModel
-from ..cells.sheet import Sheet
+from ..cells.sheet import Rows, Sheet, rows_of
 from ..explanation.doubts import Doubts
 from ..features import keys
 from ..features.columns import Column
+from ..features.sampling import SAMPLE_ROWS
 from ..runtime import tasks
 from .partitions import Group, split
 
 _THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
-_KEPT_ROWS = 200  # a model keeps so small a group's rows in place of its rules
 
 
 def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
@@ -41,23 +41,25 @@ def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
 class Inspection:
     sheet: Sheet
     group: np.ndarray  # that judges each row, or -1
-    rules: Callable[[int], CellModel | Kept]  # of a group
     openings: list[str]  # of each group's reasons
+    stored: list[CellModel | Kept] = field(default_factory=list)  # by group; or else
+    fitted: list[Rows] = field(default_factory=list)  # the rows that each group learns from
     _models: dict[int, CellModel] = field(default_factory=dict)
 
     @staticmethod
-    def fitted(sheet: Sheet, groups: list[Group], openings: list[str]) -> Inspection:
-        def rules(group: int) -> Kept:
-            rows = groups[group].rows
-            return judging.keep(sheet, slice(None) if rows is None else rows)
-
+    def of(sheet: Sheet, groups: list[Group], openings: list[str]) -> Inspection:
+        """With rules from the table itself."""
         judged = [group.rows if group.judged is None else group.judged for group in groups]
-        return Inspection(sheet, owners(sheet.values.shape[1], judged), rules, openings)
+        fitted: list[Rows] = [slice(None) if own.rows is None else own.rows for own in groups]
+        return Inspection(sheet, owners(sheet.values.shape[1], judged), openings, fitted=fitted)
 
     def model(self, group: int) -> CellModel:
+        """It is not calibrated until it has judged."""
         if group not in self._models:
-            rules, features = self.rules(group), self.sheet.features
-            self._models[group] = rules.learnt(features) if isinstance(rules, Kept) else rules
+            rules = self.stored[group] if self.stored else Kept.of(self.sheet, self.fitted[group])
+            self._models[group] = (
+                rules.learnt(self.sheet.features) if isinstance(rules, Kept) else rules
+            )
         return self._models[group]
 
     def _by_group(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -76,25 +78,43 @@ class Inspection:
             return found._replace(row=own[found.row])
 
         found = _each(in_group, list(parts), list(map(len, parts.values())))
-        return Blamed.joined([Blamed.none(), *found])
+        return Blamed.joined(found)
 
     def _blame(self, group: int, rows: Rows) -> Blamed:
         return judging.find(self.sheet, self.model(group), rows)
 
-    def _judge(self, group: int, rows: Rows) -> Blamed:
-        """All the rows of a group. If it learns from them, they calibrate it."""
-        blamed = self._blame(group, rows)
-        if not self.sheet.is_new and len(self.group[rows]) > _KEPT_ROWS:
-            self._models[group] = judging.calibrated(self.sheet, self.model(group), rows, blamed)
-        return judging.excused(self.sheet, self.model(group), rows, blamed)
+    def _calibrate(self, group: int) -> Blamed:
+        """On the rows that a group learns from. Returns their cells."""
+        sheet, rows = self.sheet, self.fitted[group]
+        blamed, values = self._blame(group, rows), rows_of(sheet.values, rows)
+        self._models[group] = fitting.calibrated(
+            self.model(group), sheet.features, values, blamed, sheet.cells
+        )
+        return blamed
 
-    def to_store(self, sizes: list[int]) -> list[CellModel | Kept]:
-        """For groups with so many rows."""
+    def _judge(self, group: int, rows: Rows) -> Blamed:
+        if not self.stored:
+            blamed = self._calibrate(group)
+        elif isinstance(rules := self.stored[group], Kept):
+            self._models[group] = rules.calibrated(self.sheet.features)
+        # A peer group learns from more rows than it judges, where groups overlap.
+        if self.stored or len(self.group[rows]) < len(self.group[self.fitted[group]]):
+            blamed = self._blame(group, rows)
+        return segments.excused(self.model(group), rows_of(self.sheet.values, rows), blamed)
+
+    def to_store(self) -> list[CellModel | Kept]:
+        """One of several small groups is kept as its rows, to be learnt from when it is asked."""
+
+        def of(group: int) -> CellModel | Kept:
+            if len(sizes) > 1 and sizes[group] <= SAMPLE_ROWS:
+                rows = self.fitted[group]
+                return Kept.of(self.sheet, rows).to_store(self.sheet, rows)
+            self._calibrate(group)
+            return self.model(group)
+
         tasks.announce("judging cells")
-        is_large = np.array(sizes) > _KEPT_ROWS
-        self._in_groups(np.flatnonzero(is_large[self.group]), self._judge)
-        found = [self.model(g) if own else self.rules(g) for g, own in enumerate(is_large)]
-        return [own.in_order() if isinstance(own, Kept) else own for own in found]
+        sizes, _ = [len(self.group[rows]) for rows in self.fitted], self.sheet.blank_words
+        return _each(of, range(len(sizes)), sizes)
 
     def _ranked(
         self, blamed: Blamed, suspect: np.ndarray, top: int, key: list[Column]

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..cells.judging import Kept
+from ..cells.fitting import Kept
 from ..cells.model import CellModel
 from ..clustering.model import ClusterModel
 from ..explanation.reasons import Wording

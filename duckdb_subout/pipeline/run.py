@@ -66,7 +66,7 @@ class Run:
     def inspection(self) -> Inspection:
         model = self.model
         sheet = _sheet(self.source, Matrix(model.features, self.values, model.treatments))
-        return Inspection.fitted(sheet, self.groups, openings(model.keys, model.peers))
+        return Inspection.of(sheet, self.groups, openings(model.keys, model.peers))
 
     def with_coverage(self) -> Model:
         return replace(self.model, coverage=[self.coverage(g) for g in range(len(self.groups))])
@@ -78,7 +78,7 @@ class Run:
         places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
         levels = np.unique(rising[n - places.round().astype(int)])
         shares = np.searchsorted(rising, levels, "right") * (100 / n)
-        cells = self.inspection().to_store([group.rows for group in self.model.groups])
+        cells = self.inspection().to_store()
         return replace(self.with_coverage(), percentiles=np.array([levels, shares]), cells=cells)
 
 
@@ -137,7 +137,7 @@ def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:
     sheet = _sheet(source, source.matrix(with_dates=True, or_text=True))
     groups = _groups(source, universe, False)[0]
     words = openings(list(groups), universe[0] if universe else None)
-    return Inspection.fitted(sheet, list(groups.values()), words)
+    return Inspection.of(sheet, list(groups.values()), words)
 
 
 def find_peers(meta: Source, data_key: list[str], to_store: bool) -> tuple[Peers, Links]:

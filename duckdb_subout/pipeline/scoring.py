@@ -132,8 +132,8 @@ class Scorer:
         return Inspection(
             Sheet(found, model.features, values, free, unseen),
             owners(n, [parts.get(group, none) for group in range(len(model.groups))]),
-            model.cells.__getitem__,
             openings(model.keys, model.peers),
+            model.cells,
         )
 
     def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:

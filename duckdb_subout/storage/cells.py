@@ -6,24 +6,24 @@ import numpy as np
 
 from ..cells import patterns
 from ..cells.estimates import BEND, IS, LINE, ByKey, Estimate, Term, Trend
+from ..cells.fitting import Kept
 from ..cells.formulas import Formula
-from ..cells.judging import Kept
-from ..cells.keys import Part
+from ..cells.keys import KeyPart
 from ..cells.lookups import Lookup
 from ..cells.model import CellModel, Rule, Segment
 from ..cells.profiles import QUANTILES, Profile
 from ..cells.tails import Tails
-from ..cells.texts import Wording
+from ..cells.texts import TextRules
 from ..features.feature import Feature
 from .arrays import place, require, shaped
 
 
-def _write_part(part: Part) -> dict:
+def _write_part(part: KeyPart) -> dict:
     return {"feature": part.column, "edges": part.edges}
 
 
-def _read_part(stored: dict, width: int) -> Part:
-    return Part(place(stored["feature"], width), tuple(map(float, stored["edges"])))
+def _read_part(stored: dict, width: int) -> KeyPart:
+    return KeyPart(place(stored["feature"], width), tuple(map(float, stored["edges"])))
 
 
 def _write_by_key(table: ByKey) -> dict:
@@ -82,16 +82,16 @@ def _read_rule(stored: dict, j: int, width: int) -> Rule:
         return Lookup(
             key=key,
             target=_read_part(stored["target"], width),
-            strength=stored["strength"],
+            strength=float(stored["strength"]),
             is_dependency=stored["is_dependency"],
-            leeway=stored["leeway"],
-            rows=stored["rows"],
+            leeway=float(stored["leeway"]),
+            rows=int(stored["rows"]),
             keys=keys,
             groups=shaped(stored["key_counts"], 3, keys.shape[1]),
             pairs=pairs,
         )
     terms = [
-        Term(place(own["feature"], width), own["form"], own["shift"], own["knot"])
+        Term(place(own["feature"], width), own["form"], float(own["shift"]), float(own["knot"]))
         for own in stored["terms"]
     ]
     require(all(term.form in (LINE, BEND, IS) for term in terms))
@@ -99,13 +99,13 @@ def _read_rule(stored: dict, j: int, width: int) -> Rule:
     covariance = shaped(stored["covariance"], len(terms), len(terms))
     return Estimate(
         column=j,
-        shift=stored["shift"],
-        trend=Trend(terms, weights, means, covariance, stored["level"]),
+        shift=float(stored["shift"]),
+        trend=Trend(terms, weights, means, covariance, float(stored["level"])),
         offsets=stored["offsets"] and _read_by_key(stored["offsets"], width, 4),
         spreads=_curve(stored["spreads"]),
         factors=stored["factors"] and _read_by_key(stored["factors"], width),
-        rounding=stored["rounding"],
-        freedom=stored["freedom"],
+        rounding=float(stored["rounding"]),
+        freedom=float(stored["freedom"]),
         marginal=_curve(stored["marginal"]),
     )
 
@@ -118,6 +118,8 @@ def _write_formula(formula: Formula) -> dict:
         "rounded": formula.rounded,
         "step": formula.step,
         "scope": formula.scope and {"feature": formula.scope[0], "values": formula.scope[1]},
+        "bounds": np.array(formula.bounds),
+        "broken": formula.broken,
         "holds": formula.holds,
         "rows": formula.rows,
     }
@@ -127,20 +129,25 @@ def _read_formula(stored: dict, width: int) -> Formula:
     scope = stored["scope"]
     return Formula(
         column=place(stored["feature"], width),
-        terms=[(t["weight"], tuple(place(j, width) for j in t["of"])) for t in stored["products"]],
-        precision=stored["precision"],
+        terms=[
+            (float(t["weight"]), tuple(place(j, width) for j in t["of"]))
+            for t in stored["products"]
+        ],
+        precision=float(stored["precision"]),
         rounded=place(stored["rounded"], width),
-        step=stored["step"],
+        step=float(stored["step"]),
         scope=scope and (place(scope["feature"], width), scope["values"]),
-        holds=stored["holds"],
-        rows=stored["rows"],
+        bounds=(float(stored["bounds"][0]), float(stored["bounds"][1])),
+        broken=int(stored["broken"]),
+        holds=int(stored["holds"]),
+        rows=int(stored["rows"]),
     )
 
 
-def _write_text(name: str, wording: Wording) -> dict:
+def _write_text(name: str, rules: TextRules) -> dict:
     return {
         "name": name,
-        "usual_rows": wording.usual_rows,
+        "usual_rows": rules.usual_rows,
         "patterns": [
             {
                 "grain": own.grain,
@@ -149,28 +156,33 @@ def _write_text(name: str, wording: Wording) -> dict:
                 "holds": own.follow,
                 "rows": own.rows,
             }
-            for own in wording.patterns
+            for own in rules.patterns
         ],
     }
 
 
-def _read_text(stored: dict, categories: dict[str, tuple[list[str], Profile]]) -> Wording:
+def _read_text(stored: dict, categories: dict[str, tuple[list[str], Profile]]) -> TextRules:
     found = [
-        patterns.Pattern(own["grain"], own["marks"], own["shapes"], own["holds"], own["rows"])
+        patterns.Pattern(
+            own["grain"], own["marks"], own["shapes"], int(own["holds"]), int(own["rows"])
+        )
         for own in stored["patterns"]
     ]
     require(all(pattern.grain in patterns.GRAINS for pattern in found))
-    return Wording(found, stored["usual_rows"], *categories.get(stored["name"], ()))
+    return TextRules(found, float(stored["usual_rows"]), *categories.get(stored["name"], ()))
 
 
 def write(model: CellModel | Kept) -> dict:
     words = {
-        "texts": [_write_text(name, wording) for name, wording in model.wordings.items()],
-        "blank_words": [{"name": name, "values": words} for name, words in model.blanks.items()],
+        "texts": [_write_text(name, rules) for name, rules in model.text_rules.items()],
+        "blank_words": [
+            {"name": name, "values": words} for name, words in model.blank_words.items()
+        ],
     }
     if isinstance(model, Kept):
         return words | {
             "kept": model.values,
+            "outside": model.outside,
             "table_cells": model.cells,
             "is_sample": model.is_sample,
         }
@@ -205,8 +217,12 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         values = shaped(stored["kept"], width, None)
         for feature, own in zip(features, values, strict=True):
             require(not (feature.labels and ((own < 0) | (own >= len(feature.labels))).any()))
-        wordings = {own["name"]: _read_text(own, {}) for own in stored["texts"]}
-        return Kept(values, wordings, blanks, stored["table_cells"], stored["is_sample"])
+        text_rules = {own["name"]: _read_text(own, {}) for own in stored["texts"]}
+        outside = shaped(stored["outside"], 3, None)
+        require(((outside[:2] >= 0) & (outside[0] < values.shape[1])).all())
+        return Kept(
+            values, text_rules, blanks, int(stored["table_cells"]), stored["is_sample"], outside
+        )
     require(sorted(place(j, width) for j in stored["order"]) == list(range(width)))
     for j, (typical, own) in enumerate(
         zip(shaped(stored["typical"], width).tolist(), stored["profiles"], strict=True)
@@ -217,7 +233,9 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         placeholders = shaped(own["placeholders"], None, 2)
         counts = shaped(own["counts"], 2, None)
         require(((counts[0] >= 0) & (counts[0] < len(features[j].labels))).all())
-        profiles.append(Profile(typical, own["step"], quantiles, tails, placeholders, counts))
+        profiles.append(
+            Profile(typical, float(own["step"]), quantiles, tails, placeholders, counts)
+        )
         rules.append([_read_rule(rule, j, width) for rule in own["rules"]])
     categories = {f.name: (f.labels, own) for f, own in zip(features, profiles, strict=True)}
     return CellModel(
@@ -225,14 +243,18 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         profiles=profiles,
         rules=rules,
         formulas=[_read_formula(formula, width) for formula in stored["formulas"]],
-        wordings={t["name"]: _read_text(t, categories) for t in stored["texts"]},
-        blanks=blanks,
-        sure=stored["sure"],
-        threshold=stored["threshold"],
+        text_rules={t["name"]: _read_text(t, categories) for t in stored["texts"]},
+        blank_words=blanks,
+        sure=float(stored["sure"]),
+        threshold=float(stored["threshold"]),
         is_sample=False,
         segments=[
             Segment(
-                own["feature"], place(own["by"], width), own["value"], own["by_sign"], own["share"]
+                own["feature"],
+                place(own["by"], width),
+                float(own["value"]),
+                own["by_sign"],
+                float(own["share"]),
             )
             for own in stored["segments"]
         ],

@@ -102,6 +102,7 @@ def _cells(old: dict) -> list[dict]:
     for group in old["models"]:
         sample = group["ranker"]["reference"][:, : group["ranker"]["reference_rows"]]
         kept = {"kept": scaling.undo(sample, group["automatic"]), "is_sample": True}
+        kept["outside"] = np.empty((3, 0))
         found.append(kept | {"table_cells": cells, "texts": [], "blank_words": []})
     return found
 

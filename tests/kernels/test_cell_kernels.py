@@ -78,7 +78,7 @@ def test_a_lookup_gives_each_row_what_the_other_rows_say(seed):
     rng = np.random.default_rng(seed)
     target, key = codes(rng, 50, 4), codes(rng, 50, 12)
     values = np.where(np.array([target, key]) < 0, np.nan, [target, key])
-    lookup = lookups.count((keys.Part(1),), keys.Part(0), 2.0, values, Profile(0))
+    lookup = lookups.count((keys.KeyPart(1),), keys.KeyPart(0), 2.0, values, Profile(0))
     others, agreeing = naive.witnesses(target, key)
     shares = np.array([((target == own).sum() - 1) / ((target >= 0).sum() - 1) for own in target])
     ratios = (agreeing / shares.clip(1e-9) + 2 * 0.7) / (others + 2)
