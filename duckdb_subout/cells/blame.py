@@ -19,7 +19,7 @@ _CANDIDATES = 4  # cells of a row that are tried
 # The weight of the other cells, whose evidence partly repeats the cell's own. What they lose with
 # it counts against it, and what they keep counts for it: a row that is odd all over has no typo.
 _OTHERS = 0.4
-_CONFIRMED = 7  # against blaming a cell that a formula confirms, if another would do
+_CONFIRMED = 0.25  # of the doubt counts toward blaming a cell that a formula confirms
 _TURNS = 8  # wrong cells that are found in one row
 
 
@@ -69,7 +69,7 @@ def _examine(
         doubt = own + _OTHERS * (sum(lost) - after[order].clip(0).cumsum(axis=0)[-1])
         # If it explains the row's worst cell, that cell's evidence is evidence against it.
         own = np.maximum(own, most[rows] - after.max(axis=0).clip(0))
-        merit = doubt - _CONFIRMED * model.is_confirmed(j, values.take(rows, axis=1))
+        merit = doubt * np.where(model.is_confirmed(j, values.take(rows, axis=1)), _CONFIRMED, 1)
         better = merit > merits[rows]
         rows = rows[better]
         merits[rows] = merit[better]

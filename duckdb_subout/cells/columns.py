@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 
 from ..features.columns import NUMBER, TIME
+from .formulas import ERRORS
 from .keys import KeyPart, hashed, numbered, sizes_of
-from .profiles import Profile
+from .profiles import Profile, step_of
 
 _RANGES = 16, 4  # into which a number is cut: fine for itself, coarse beside other columns
 _REPEATED = 0.02  # the share of values that must occur twice for a column to serve as a key
@@ -50,6 +51,11 @@ class SampleColumn:
     @cached_property
     def exact(self) -> Grouping:
         return Grouping(KeyPart(self.place), numbered(hashed([self.values]))[0])
+
+    @cached_property
+    def step(self) -> float:
+        """To which its right values are rounded. Wrong ones may have more digits."""
+        return step_of(self.ordered, self.kind, 1 - 2 * ERRORS)
 
     @property
     def is_linear(self) -> bool:

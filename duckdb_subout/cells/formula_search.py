@@ -1,55 +1,24 @@
-"""Finding the formulas of a sample that has wrong values in it."""
+"""From terms that might add up to a column to a formula: its weights, tolerance and scope."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from ..features.columns import NUMBER
-from ..kernels.regression import prune
 from . import robust
 from .columns import SampleColumn
-from .formulas import ERRORS, Formula, Product, product
+from .formula_terms import ROWS_A_TERM, candidates
+from .formulas import Formula, Product, product
 from .profiles import QUANTILES, SINGLE
 
-_FACTORS = 7  # columns whose products are tried
-_ROWS, _ROWS_A_TERM = 1024, 4
-_ROUNDS, _PROGRESS = 40, 0.03  # of weighting; and the share by which two must take errors down
-_RIDGE = 1e-13  # small enough to tell an exact sum from one that is a cent out
 _SHARP = 0.02  # the widest tolerance, as a share of the column's interquartile range
 _CLEAR = 0.1  # and as a share of any term's deviation
 _EXACT = 1e-12  # the relative error that arithmetic alone leaves
 _HOLDS = 0.8  # of the rows that it applies to
-_KEPT = 0.2  # a term explains this share of what is left without it
+_PARALLEL = 1e-3  # the angle between two gradients that rounding leaves
 _FEW = 12  # values of a column that can limit a formula's scope
-
-
-def _exact_terms(
-    column: SampleColumn, terms: list[Product], sample: np.ndarray, coarsest: float
-) -> tuple[list[Product], np.ndarray] | None:
-    """The terms of a fit whose errors are only those of rounding, and the rows that it fits."""
-    data = np.array([*(product(own, sample) for own in terms), column.values])
-    rows = np.flatnonzero(np.isfinite(data).all(axis=0))[:_ROWS]
-    if len(rows) < _ROWS_A_TERM * (len(terms) + 2):
-        return None
-    data = data[:, rows] - np.median(data[:, rows], axis=1, keepdims=True)
-    unit = robust.standardise(data)[-1]
-    near = robust.nearness(data[:-1])
-    weights, sizes = near, [np.inf] * 3
-    while len(sizes) < _ROUNDS and not sizes[-1] > sizes[-3] - _PROGRESS:
-        errors = robust.fit(data, weights, _RIDGE)[2]
-        weights = near * robust.weights_for(errors) ** 2
-        sizes.append(np.log(robust.median(np.abs(errors)) + 1e-9))
-    if not (usual := robust.median(np.abs(errors))) * unit <= coarsest:
-        return None
-    fitted = np.abs(errors) <= 12 * usual + 1e-6
-    covariance = robust.fit(data[:, fitted], near[fitted], _RIDGE)[0]
-    kept = prune(np.linalg.inv(covariance), np.arange(len(terms)), _KEPT, len(terms))
-    kept &= np.count_nonzero(data[:-1, fitted], axis=1) >= _ROWS_A_TERM
-    return ([terms[k] for k in np.flatnonzero(kept)], rows[fitted]) if kept.any() else None
 
 
 def _short(weight: float, doubt: float) -> float:
@@ -61,7 +30,7 @@ def _short(weight: float, doubt: float) -> float:
 def _weighted(terms: list[Product], values: np.ndarray, column: SampleColumn) -> list[tuple]:
     """Least squares, with the weights rounded one at a time, and last the constant."""
     data, left = np.array([product(own, values) for own in terms]), values[column.place]
-    found, grain = [], column.profile.step / 2 + 1e-12 * np.abs(left).max()
+    found, grain = [], column.step / 2 + 1e-12 * np.abs(left).max()
     for k, own in enumerate(terms):
         centred, target = data[k:] - data[k:].mean(axis=1, keepdims=True), left - left.mean()
         units = robust.standardise(centred)
@@ -93,8 +62,8 @@ def _with_tolerance(
     if any((own == own.astype(np.float32)).all() and (own % 0.25).any() for own in ordered):
         options = [formula := replace(formula, precision=2 * SINGLE)]
     # A count is not rounded, and a factor of that size would let anything pass.
-    for j in (j for j in formula.columns if j == formula.column or columns[j].profile.step < 1):
-        options.append(replace(formula, rounded=j, step=columns[j].profile.step))
+    for j in (j for j in formula.columns if j == formula.column or columns[j].step < 1):
+        options.append(replace(formula, rounded=j, step=columns[j].step))
     rated = [
         (width, np.count_nonzero(option.tested(sample)[0]), option)
         for option in options
@@ -103,7 +72,7 @@ def _with_tolerance(
     most = max((holds for _, holds, _ in rated), default=0)
     enough = (own for own in rated if own[1] >= most - most // 200)
     fitted = sum(abs(weight) != 1 for weight, _ in formula.terms)  # each could make rows agree
-    is_found = len(formula.columns) > 1 and most >= _ROWS_A_TERM * (3 + 3 * fitted)
+    is_found = len(formula.columns) > 1 and most >= ROWS_A_TERM * (3 + 3 * fitted)
     return min(enough, key=lambda own: own[0])[2] if is_found else None
 
 
@@ -113,15 +82,15 @@ def _with_rare_term(
     """Its terms and one that is mostly 0, such as a discount; and the rows that they fit."""
     (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
     left = sample[formula.column] - formula.solve(formula.column, sample)[0]
-    best, most = None, holds.sum() + _ROWS_A_TERM
+    best, most = None, holds.sum() + ROWS_A_TERM
     tolerance = formula.tolerance(sample) + step
-    for other in others if broken.sum() > _ROWS_A_TERM else ():
+    for other in others if broken.sum() > ROWS_A_TERM else ():
         is_rare = other.kind == NUMBER and other.profile.typical == 0
         for term in [
             (*own, other.place) for own in [(), *terms] if is_rare and other.place not in own
         ]:
             own = product(term, sample)
-            if (rows := broken & (np.abs(own) > 0)).sum() > _ROWS_A_TERM:
+            if (rows := broken & (np.abs(own) > 0)).sum() > ROWS_A_TERM:
                 errors = np.abs(left - robust.median(left[rows] / own[rows]) * own)
                 fits = errors <= tolerance + 1e-2 * np.abs(left)
                 if fits.sum() > most:
@@ -133,7 +102,7 @@ def _with_scope(formula: Formula, others: list[SampleColumn], sample: np.ndarray
     """Limited to some values of one column, if its other values account for the broken rows."""
     holds, broken = formula.tested(sample)
     best, fewest = None, broken.sum() / 2
-    for other in others if broken.sum() > _ROWS_A_TERM else ():
+    for other in others if broken.sum() > ROWS_A_TERM else ():
         numbers, sizes = other.exact.numbers, other.exact.sizes
         if other.place in formula.columns or not len(sizes):
             continue
@@ -173,33 +142,22 @@ def _completed(
         if len(rows) <= most:
             return best
         best, most = found, len(rows)
-        if not (longer := _with_rare_term(found, others, sample, column.profile.step)):
+        if not (longer := _with_rare_term(found, others, sample, column.step)):
             return best
         terms, rows = longer
 
 
-def is_general(formula: Formula) -> bool:
-    return not formula.scope and formula.broken <= ERRORS * formula.rows
-
-
-def _dictionaries(
-    column: SampleColumn, others: list[SampleColumn], sample: np.ndarray, degree: int
-) -> Iterator[list[Product]]:
-    """Sums, then products of two, and so on: of as many columns as the complete rows allow."""
-    numbers = [c for c in others if c.is_linear and len(c.exact.sizes) > 1]
-    full = [c for c in numbers if len(c.ordered) >= (1 - ERRORS) * len(column.ordered)]
-    known, tried = sample == sample, []
-    for most in range(1, degree + 1):
-        for chosen in (numbers, full, numbers[:4], numbers[:2]):
-            factors = [c.place for c in chosen if c.kind == NUMBER][:_FACTORS]
-            terms: list[Product] = [(c.place,) for c in chosen]
-            terms += [own for size in range(2, most + 1) for own in combinations(factors, size)]
-            complete = known[[column.place, *(c.place for c in chosen)]].all(axis=0).sum()
-            if complete >= _ROWS_A_TERM * (len(terms) + 2):
-                if terms and terms not in tried:
-                    tried.append(terms)
-                    yield terms
-                break
+def is_implied(formula: Formula, others: list[Formula], sample: np.ndarray) -> bool:
+    """Whether it follows from them: its gradient is a sum of theirs, in a row where all hold."""
+    formulas = [*others, formula]
+    rows = np.flatnonzero(np.logical_and.reduce([own.tested(sample)[0] for own in formulas]))
+    if not len(rows):
+        return False
+    columns = sorted({j for own in formulas for j in own.columns})
+    row, spreads = sample[:, rows[:1]], np.nanstd(sample[columns], axis=1)
+    slopes = np.array([[own.slope(j, row)[0] for j in columns] for own in formulas]) * spreads
+    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
+    return bool(np.linalg.matrix_rank(np.nan_to_num(slopes), _PARALLEL) < len(formulas))
 
 
 def search(
@@ -209,15 +167,14 @@ def search(
     free: set[int],
     degree: int,
 ) -> Formula | None:
-    """A formula with `column` in it, and products of up to `degree` columns.
+    """A formula with `column` in it, and products of up to `degree` columns; with 0, a plain sum.
 
     The most promising of the `others` come first. It may be stated for one of the `free` ones.
     """
     columns = {own.place: own for own in (column, *others)}
     best, most = None, 0
-    for terms in _dictionaries(column, others, sample, degree):
-        exact = _exact_terms(column, terms, sample, _widest(column) / 2)
-        if not (exact and (found := _completed(column, *exact, columns, sample))):
+    for exact in candidates(column, others, sample, degree, _widest(column) / 2):
+        if not (found := _completed(column, *exact, columns, sample)):
             continue
         # A sum can be stated for any column that stands alone in it.
         terms, ways = [(column.place,), *(own for _, own in found.terms if own)], [found]
@@ -228,7 +185,7 @@ def search(
         found = min(ways, key=lambda way: _plainness(way, sample)).counted(sample)
         everywhere, found = found.rows, _with_scope(found, others, sample).counted(sample)
         if found.holds >= max(_HOLDS * found.rows, everywhere / 2, most):
-            best, most = found, found.holds + _ROWS_A_TERM  # a longer one must explain more
-            if is_general(best):
+            best, most = found, found.holds + ROWS_A_TERM  # a longer one must explain more
+            if not found.scope and found.broken < ROWS_A_TERM:
                 break
     return best

@@ -12,6 +12,7 @@ from .verdict import repeated
 
 Product = tuple[int, ...]  # of distinct columns; of none for a constant
 ERRORS = 0.05  # of the rows may break a formula; any more are true exceptions
+_ROUNDINGS = 3  # that may add up in a result, so that it neither holds nor is broken
 
 
 def product(columns: Product, values: np.ndarray) -> np.ndarray:
@@ -33,7 +34,7 @@ class Formula:
     bounds: tuple[float, float] = (-np.inf, np.inf)
     holds: int = 0
     broken: int = 0
-    rows: int = 0  # those, and the ones past its bounds
+    rows: int = 0  # those, and the ones that are past its bounds or nearly hold
 
     @property
     def columns(self) -> list[int]:
@@ -61,30 +62,35 @@ class Formula:
         above, below = self._quotient(j, values)
         return above / below, self.tolerance(values) / np.abs(below)
 
+    def slope(self, j: int, values: np.ndarray) -> np.ndarray:
+        """By how much its two sides part as column j grows."""
+        return self._quotient(j, values)[1]
+
     def tolerance(self, values: np.ndarray) -> np.ndarray:
         size = sum(np.abs(weight * product(own, values)) for weight, own in self.terms)
-        slope = np.abs(self._quotient(self.rounded, values)[1]) if self.step else 0
+        slope = np.abs(self.slope(self.rounded, values)) if self.step else 0
         return np.asarray(self.precision * size + self.step * slope)
+
+    def _applies(self, values: np.ndarray) -> np.ndarray:
+        found = np.logical_and.reduce([values[j] == values[j] for j in self.columns])
+        return found & np.isin(values[self.scope[0]], self.scope[1]) if self.scope else found
 
     def tested(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Flags for the rows in which it holds, and for those in which it is broken."""
         computed, own = self._quotient(self.column, values)[0], values[self.column]
         error, tolerance = np.abs(computed - own), self.tolerance(values)
-        applies = error == error
-        if self.scope:
-            applies &= np.isin(values[self.scope[0]], self.scope[1])
+        applies = self._applies(values)
         holds = applies & (error <= tolerance) & np.isfinite(error)
         low, high = self.bounds
         is_past = (np.maximum(computed, own) <= low) | (np.minimum(computed, own) >= high)
-        return holds, applies & ~holds & ~is_past
+        return holds, applies & ~(holds | is_past | (error <= _ROUNDINGS * tolerance))
 
     def counted(self, values: np.ndarray) -> Formula:
         """With its bounds and counts in these rows, in some of which it holds."""
-        holds, others = replace(self, bounds=(-np.inf, np.inf)).tested(values)
-        own = values[self.column, holds]
+        own = values[self.column, self.tested(values)[0]]
         found = replace(self, bounds=(float(own.min()), float(own.max())), holds=len(own))
-        broken = found.tested(values.compress(others, axis=1))[1]
-        return replace(found, broken=int(broken.sum()), rows=len(own) + len(broken))
+        broken, rows = found.tested(values)[1], self._applies(values)
+        return replace(found, broken=int(broken.sum()), rows=int(rows.sum()))
 
     def mended(self, j: int, values: np.ndarray, profile: Profile) -> tuple[np.ndarray, np.ndarray]:
         """The values with column j solved for and rounded, and flags for where it then holds."""

@@ -16,7 +16,7 @@ from ..runtime import tasks
 from . import estimate_search, formula_search, lookup_search, lookups, robust, verdict
 from .columns import SampleColumn
 from .estimates import Estimate
-from .formulas import Formula
+from .formulas import ERRORS, Formula
 from .keys import KeyPart, hashed
 from .lookup_search import STRAYS
 from .lookups import Lookup
@@ -129,12 +129,15 @@ class _Search(NamedTuple):
         j, taken = column.place, {k for formula in found for k in formula.columns}
         others = [other for other in others if not _are_linked(found, j, other.place)]
         free = {other.place for other in others} - taken
-        return formula_search.search(column, others, self.sample, free, degree) if others else None
+        formula = formula_search.search(column, others, self.sample, free, degree)
+        is_new = formula and not formula_search.is_implied(formula, found, self.sample)
+        return formula if is_new else None
 
     def formulas(
         self, columns: list[SampleColumn], others: list[list[SampleColumn]], started: list[_Start]
     ) -> list[Formula]:
-        """Plain sums come first, so that no column is spelt out in terms of what made its parts."""
+        """Sums come first, then products, then those that hold only in part: so that no column is
+        spelt out in terms of what made its parts."""
         found: list[Formula] = []
         tried = []
         for column, own, start in zip(columns, others, started, strict=True):
@@ -146,12 +149,17 @@ class _Search(NamedTuple):
             ):
                 given = start[0].given if start[0] else []
                 tried.append((column, sorted(own, key=lambda c: c.place not in given), most))
-        for are_sums in (True, False):
-            for column, own, most in tried:
-                while formula := self._formula(column, own, 1 if are_sums else most, found):
-                    if are_sums and not formula_search.is_general(formula):
+        partial = []
+        for degree in (0, 1, _DEGREE):
+            for column, own, most in (each for each in tried if degree <= 1 or each[2] > 1):
+                while formula := self._formula(column, own, min(degree, most), found):
+                    if formula.scope or formula.holds < (1 - ERRORS) * formula.rows:
+                        partial += [(column, own, most)] * (degree >= most)
                         break
                     found.append(formula.counted(self.values))
+        for column, own, most in partial:
+            if formula := self._formula(column, own, most, found):
+                found.append(formula.counted(self.values))
         return found
 
     @np.errstate(all="ignore")

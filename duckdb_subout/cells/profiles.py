@@ -16,6 +16,7 @@ QUANTILES = 64
 _LEVELS = np.linspace(0, 1, QUANTILES + 1)
 _DECIMALS = 6  # a number that needs more is taken as not rounded
 SINGLE = 2e-7  # the relative error of a number that was once a FLOAT
+_NEARLY_ALL = 0.99
 _REMOTE = 6  # times the range of all but the outer 3% on each side
 
 
@@ -78,13 +79,15 @@ def without_placeholders(profiles: list[Profile], values: np.ndarray) -> np.ndar
     return values
 
 
-def _step(values: np.ndarray, kind: str) -> float:
-    """The coarsest round step that nearly all values are multiples of."""
+def step_of(ordered: np.ndarray, kind: str, share: float) -> float:
+    """The coarsest round step that such a share of the values are multiples of, or 0."""
+    median = ordered[len(ordered) // 2]  # it and 0 may fill most of the column
+    values = np.append(ordered[(ordered != median) & (ordered != 0)], median)
     probes = values[:: len(values) // 256 + 1]
     steps = np.array([DAY, 60] * (kind != NUMBER) + [10.0**-k for k in range(_DECIMALS + 1)])
     slack = np.minimum(np.abs(probes) * SINGLE, steps[:, None] / 100)
     fits = np.abs(probes - np.round(probes / steps[:, None]) * steps[:, None]) <= slack
-    found = np.flatnonzero(fits.mean(axis=1) >= 0.99)
+    found = np.flatnonzero(fits.mean(axis=1) >= share)
     return float(steps[found[0]]) if len(found) else 0.0
 
 
@@ -101,7 +104,6 @@ def profile(column: np.ndarray, sample: np.ndarray, kind: str, is_exact: bool) -
     ordered = ordered[~np.isin(ordered, held[:, 0])] if len(held) else ordered
     quantiles = ordered[np.round(_LEVELS * (len(ordered) - 1)).astype(int)]
     median = float(quantiles[QUANTILES // 2])
-    varied = np.append(ordered[(ordered != median) & (ordered != 0)], median)
-    step = _step(varied, kind) if is_exact else 0.0
+    step = step_of(ordered, kind, _NEARLY_ALL) if is_exact else 0.0
     own = None if kind == TIME else tails.learn(ordered, median, step)  # a clock has no ends
     return Profile(median, step, quantiles, own, held)

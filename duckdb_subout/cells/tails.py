@@ -19,6 +19,7 @@ _NORMAL = 0.25  # the mean excess that a normal tail shows at that depth; none i
 _CLIFF_SHARE, _CLIFF_REACH, _CLIFF_ROWS, _CLIFF = 0.05, 1.3, 200, 0.05
 _WILD = 0.05  # the share of wrong values that are taken to lie far out
 _SIGN = np.log(100)  # more for a negative value beyond a cliff that is not below 0
+_SKEW = 1.5  # a column that reaches so much further up than down has such a cliff at 0
 _WORTH_A_LOOK = 0.02  # the share of a column that a tail is expected to have beyond a value
 
 
@@ -85,6 +86,10 @@ def learn(ordered: np.ndarray, median: float, step: float) -> Tails | None:
         _cliff(side, n, step, to_zero) or _slope(side, n)
         for side, to_zero in zip(sides, (median, -1), strict=True)
     ]
+    low, high = ordered[[n // 20, -1 - n // 20]]
+    is_amount = median >= 0 and high - median > _SKEW * (median - low)
+    if n >= _CLIFF_ROWS and is_amount and ordered[1 + n // 500] >= 0 and not any(found[0][4:]):
+        found[0] = [median or (step or high / 1000) / 2, 1 / n, _CLIFF, 2 * _ROWS, _SIGN]
     if not all(found):
         both = _slope(np.sort(np.concatenate(sides)), n)
         if not both and median and n > 4 * _ROWS:  # nearly constant: only its size gives a scale

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..cells import patterns, texts
 from ..cells.estimates import Estimate
-from ..cells.formulas import Formula, Product
+from ..cells.formulas import Formula, Product, product
 from ..cells.keys import KeyPart
 from ..cells.lookups import Lookup
 from ..cells.model import CellModel, Rule
@@ -81,7 +81,7 @@ class Writer:
 
     def _formula(self, formula: Formula, j: int, row: np.ndarray) -> str:
         above, below = formula.sides(j)
-        if max(weight for weight, _ in below) < 0:
+        if sum(weight * product(own, row[:, None])[0] for weight, own in below) < 0:
             above, below = ([(-weight, own) for weight, own in side] for side in (above, below))
         words = self._sum(above, row)
         if below != [(1, ())]:

@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import cells, suspects
+from support import cells, column, load, suspects
 
 N = 1500
 RNG = np.random.default_rng(0)
@@ -169,3 +169,34 @@ def test_a_date_can_be_a_placeholder(con):
 def test_zero_and_minus_one_are_values_where_they_belong(con):
     tolls, count = np.where(OFF > 0, PRICE + 50, 0), RNG.poisson(3, N)
     assert suspects(con, table(tolls=tolls, count=count, mood=RNG.integers(-1, 2, N))) == {}
+
+
+@pytest.mark.parametrize(
+    ("values", "wrong"),
+    [
+        (PRICE, -25),
+        (QUANTITY, -3),
+        (QUANTITY % 5 + 1, 9),
+        ((PARTS[0] * 7).round(), 999),
+        (OFF * PRICE, -5),
+        (np.full(N, 0.19), 19),
+    ],
+)
+def test_a_value_off_the_end_of_its_scale(con, values, wrong):
+    assert set(suspects(con, table(x=np.append(wrong, values)))) == {(0, "x")}
+
+
+def test_an_interval_is_shown_as_one(con):
+    waits = [dt.timedelta(seconds=100_000 if k == 0 else 60 + k % 50) for k in range(500)]
+    load(con, "u", table(wait=waits))
+    (reason,) = column(con, "SELECT reason FROM subout.cells('u', 'id') WHERE is_suspect")
+    assert reason.startswith("wait 1 day, 3:46:40, where most rows have 0:01:")
+
+
+def test_a_cell_that_a_formula_confirms_is_not_blamed(con):
+    is_pay = np.arange(N) % 5 == 1
+    debit, credit, opening = np.where(is_pay, 0, PRICE), np.where(is_pay, NET, 0), PARTS[0] * 100
+    kind = np.where(is_pay | (np.arange(N) == 0), "salary", "card")
+    ledger = {"debit": debit, "credit": credit, "opening": opening.round(2), "kind": kind}
+    found = suspects(con, table(**ledger, closing=(opening - debit + credit).round(2)))
+    assert {key: cell["expected"] for key, cell in found.items()} == {(0, "kind"): "card"}

@@ -102,7 +102,7 @@ def test_pruning_keeps_what_refitting_keeps(seed):
 @given(st.lists(st.text("aZ09 -@é日", max_size=8), min_size=1, max_size=5))
 def test_shapes(texts):
     exact = [re.sub(r"\d", "9", re.sub(r"[^\W\d]", "A", own)) for own in texts]
-    runs = [re.sub(r"(.)\1+", r"\1", own.replace(" ", "A")) for own in exact]
+    runs = [re.sub(r"(.)\1+", r"\1", own) for own in exact]
     marks = [re.sub("@+", "@", re.sub("[^@]", "", own)) for own in texts]
     sliced = pa.array(["before", *texts])[1:]
     for grain, shapes in ((patterns.EXACT, exact), (patterns.RUNS, runs), (patterns.MARKS, marks)):
