@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from .estimates import Estimate
 from .formulas import Formula
 from .lookups import Lookup
 from .model import CellModel, Rule
+from .verdict import LEAST
 
 
 class Expectation(NamedTuple):
@@ -43,7 +45,10 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
     evidence = np.where(values[j] == values[j], logs[-1], 0)
 
     def offer(rule: Rule | Formula, own: np.ndarray, rows: np.ndarray) -> None:
-        value[rows], source[rows] = own[rows], rule
+        is_settled = (own == value) & np.fromiter(
+            map(operator.is_, source, cause), bool, n
+        )  # one rule says it all
+        source[rows & ~is_settled], value[rows] = rule, own[rows]
         source[np.isnan(value)] = None
 
     # Each rule overrules those before it, where it has enough to go on.
@@ -62,7 +67,8 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
             offer(
                 rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value))
             )
-    for formula in (own for own in model.formulas if j in own.columns):
+    formulas = (own for own in model.formulas if j in own.columns)
+    for formula in sorted(formulas, key=lambda own: -own.step):  # an exact one has the last word
         (mended, mends), holds = formula.mended(j, values, profile), formula.tested(values)[0]
         solved, mends = np.where(holds, values[j], mended[j]), mends | holds
         offer(
@@ -72,9 +78,10 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
         )
         rows, found = model.by_formula(formula, values)
         own = found[formula.columns.index(j)]
-        stronger = own > evidence[rows] - 1
+        stronger = own > np.minimum(evidence[rows] - 1, LEAST)
         rows = rows[stronger]
         cause[rows], evidence[rows] = formula, np.maximum(own[stronger], evidence[rows])
-        offer(formula, solved, rows[mends[rows]])
-        is_broken[rows] = True
+        is_cause = np.isin(np.arange(n), rows)
+        offer(formula, solved, mends & is_cause)
+        is_broken |= is_cause
     return Expectation(profile.rounded(value), source, cause, evidence)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ..features.columns import NUMBER
 from . import robust
 from .columns import SampleColumn
-from .formula_terms import ROWS_A_TERM, candidates
+from .formula_terms import ROWS_A_TERM, Candidate, candidates
 from .formulas import Formula, Product, product
 from .profiles import QUANTILES, SINGLE
 
@@ -17,7 +18,6 @@ _SHARP = 0.02  # the widest tolerance, as a share of the column's interquartile 
 _CLEAR = 0.1  # and as a share of any term's deviation
 _EXACT = 1e-12  # the relative error that arithmetic alone leaves
 _HOLDS = 0.8  # of the rows that it applies to
-_PARALLEL = 1e-3  # the angle between two gradients that rounding leaves
 _FEW = 12  # values of a column that can limit a formula's scope
 
 
@@ -71,14 +71,13 @@ def _with_tolerance(
     ]
     most = max((holds for _, holds, _ in rated), default=0)
     enough = (own for own in rated if own[1] >= most - most // 200)
-    fitted = sum(abs(weight) != 1 for weight, _ in formula.terms)  # each could make rows agree
-    is_found = len(formula.columns) > 1 and most >= ROWS_A_TERM * (3 + 3 * fitted)
+    is_found = len(formula.columns) > 1 and most >= ROWS_A_TERM * (3 + 3 * formula.free_weights)
     return min(enough, key=lambda own: own[0])[2] if is_found else None
 
 
 def _with_rare_term(
     formula: Formula, others: list[SampleColumn], sample: np.ndarray, step: float
-) -> tuple[list[Product], np.ndarray] | None:
+) -> Candidate | None:
     """Its terms and one that is mostly 0, such as a discount; and the rows that they fit."""
     (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
     left = sample[formula.column] - formula.solve(formula.column, sample)[0]
@@ -121,43 +120,51 @@ def _widest(column: SampleColumn) -> float:
     return _SHARP * np.ptp(column.profile.quantiles[QUANTILES // 4 : -(QUANTILES // 4)])
 
 
-def _completed(
-    column: SampleColumn,
-    terms: list[Product],
-    rows: np.ndarray,
-    columns: dict[int, SampleColumn],
-    sample: np.ndarray,
+def _fitted(
+    column: SampleColumn, candidate: Candidate, columns: dict[int, SampleColumn], sample: np.ndarray
 ) -> Formula | None:
-    """The formula with these terms, and any rare ones, from `rows` in which it nearly holds."""
-    others, best, most = [other for other in columns.values() if other is not column], None, 0
-    while True:
-        for _ in range(2):  # again, without the rows that were only near
-            weighted = _weighted(terms, sample.take(rows, axis=1), column)
-            formula = Formula(column.place, weighted, _EXACT, column.place, 0.0)
-            if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
-                return best
-            terms = [own for _, own in found.terms if own]
-            rows = np.flatnonzero(found.tested(sample)[0])
-        assert found is not None
-        if len(rows) <= most:
-            return best
-        best, most = found, len(rows)
-        if not (longer := _with_rare_term(found, others, sample, column.step)):
-            return best
-        terms, rows = longer
+    """With weights and a tolerance, and counted in the sample."""
+    terms, rows = candidate
+    for _ in range(2):  # again, without the rows that were only near
+        weighted = _weighted(terms, sample.take(rows, axis=1), column)
+        formula = Formula(column.place, weighted, _EXACT, column.place, 0.0)
+        if not (found := _with_tolerance(formula, columns, sample, _widest(column))):
+            return None
+        terms, rows = _as_candidate(found, sample)
+    return found and found.counted(sample)
 
 
-def is_implied(formula: Formula, others: list[Formula], sample: np.ndarray) -> bool:
-    """Whether it follows from them: its gradient is a sum of theirs, in a row where all hold."""
-    formulas = [*others, formula]
-    rows = np.flatnonzero(np.logical_and.reduce([own.tested(sample)[0] for own in formulas]))
-    if not len(rows):
-        return False
-    columns = sorted({j for own in formulas for j in own.columns})
-    row, spreads = sample[:, rows[:1]], np.nanstd(sample[columns], axis=1)
-    slopes = np.array([[own.slope(j, row)[0] for j in columns] for own in formulas]) * spreads
-    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True)
-    return bool(np.linalg.matrix_rank(np.nan_to_num(slopes), _PARALLEL) < len(formulas))
+def _as_candidate(formula: Formula, sample: np.ndarray) -> Candidate:
+    return [own for _, own in formula.terms if own], np.flatnonzero(formula.tested(sample)[0])
+
+
+def _variants(
+    formula: Formula, columns: dict[int, SampleColumn], sample: np.ndarray
+) -> Iterator[Candidate]:
+    """With a rare term more, or without a factor that is the same in most rows."""
+    others = [other for other in columns.values() if other.place != formula.column]
+    if longer := _with_rare_term(formula, others, sample, columns[formula.column].step):
+        yield longer
+    terms, rows = _as_candidate(formula, sample)
+    for term in (term for term in terms if len(term) > 1):
+        for j in (j for j in term if not columns[j].is_spread and columns[j].profile.typical):
+            shorter = [tuple(k for k in own if k != j) if own == term else own for own in terms]
+            yield list(dict.fromkeys(shorter)), rows
+
+
+def _completed(
+    column: SampleColumn, candidate: Candidate, columns: dict[int, SampleColumn], sample: np.ndarray
+) -> Formula | None:
+    """The candidate's formula, or a variant of it for as long as one holds in more rows."""
+    best = _fitted(column, candidate, columns, sample)
+    while best and best.broken >= ROWS_A_TERM:
+        variants = (
+            _fitted(column, own, columns, sample) for own in _variants(best, columns, sample)
+        )
+        if not (better := next((own for own in variants if own and own.holds > best.holds), None)):
+            break
+        best = better
+    return best
 
 
 def search(
@@ -174,15 +181,15 @@ def search(
     columns = {own.place: own for own in (column, *others)}
     best, most = None, 0
     for exact in candidates(column, others, sample, degree, _widest(column) / 2):
-        if not (found := _completed(column, *exact, columns, sample)):
+        if not (found := _completed(column, exact, columns, sample)):
             continue
         # A sum can be stated for any column that stands alone in it.
-        terms, ways = [(column.place,), *(own for _, own in found.terms if own)], [found]
-        rows = np.flatnonzero(found.tested(sample)[0])
+        (terms, rows), ways = _as_candidate(found, sample), [found]
+        terms.append((column.place,))
         for j in (j for j in found.columns if j in free and [t for t in terms if j in t] == [(j,)]):
-            way = _completed(columns[j], [t for t in terms if j not in t], rows, columns, sample)
-            ways += [way] if way and way.tested(sample)[0].sum() >= _HOLDS * len(rows) else []
-        found = min(ways, key=lambda way: _plainness(way, sample)).counted(sample)
+            way = _fitted(columns[j], ([t for t in terms if j not in t], rows), columns, sample)
+            ways += [way] if way and way.holds >= _HOLDS * len(rows) else []
+        found = min(ways, key=lambda way: _plainness(way, sample))
         everywhere, found = found.rows, _with_scope(found, others, sample).counted(sample)
         if found.holds >= max(_HOLDS * found.rows, everywhere / 2, most):
             best, most = found, found.holds + ROWS_A_TERM  # a longer one must explain more

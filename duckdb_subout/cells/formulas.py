@@ -43,6 +43,11 @@ class Formula:
     given = columns  # it can be solved for any of them
 
     @property
+    def free_weights(self) -> int:
+        """Those that were fitted, each of which could make rows agree by chance."""
+        return sum(abs(weight) != 1 for weight, _ in self.terms)
+
+    @property
     def result(self) -> int:
         """The column that was computed from the others. Its rounding shows it, as for a ratio."""
         return self.rounded if self.step else self.column

@@ -13,10 +13,11 @@ from ..features import dependence, sampling
 from ..features.columns import CATEGORY
 from ..kernels.lookups import mix_in
 from ..runtime import tasks
-from . import estimate_search, formula_search, lookup_search, lookups, robust, verdict
+from . import estimate_search, formula_sets, lookup_search, lookups, robust, verdict
 from .columns import SampleColumn
 from .estimates import Estimate
-from .formulas import ERRORS, Formula
+from .formula_sets import DEGREE, Trial
+from .formulas import Formula
 from .keys import KeyPart, hashed
 from .lookup_search import STRAYS
 from .lookups import Lookup
@@ -25,7 +26,6 @@ from .profiles import profile, without_placeholders
 
 _MIN_ROWS = 20  # with fewer, chance mimics any rule
 _MEDIAN_ROWS = 1 << 16  # that the medians of codes come from
-_DEGREE = 3  # columns in a product, as in price × quantity × discount
 _SHARP = 0.4  # of a column's deviations: a sum of terms follows a product more closely than that
 _ALL_PAIRS = 32  # in a wider table a column is tried with half as many others
 _Start = tuple[Estimate | None, list[Lookup]]  # a column's estimate, or else its dependencies
@@ -72,16 +72,6 @@ def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[Sa
     return [[columns[k] for k in own[scores[j, own] >= 0]] for j, own in enumerate(ranked)]
 
 
-def _derived(formulas: list[Formula], j: int) -> set[int]:
-    """The columns that are computed from column j, directly or not."""
-    direct = [own.column for own in formulas if j in own.columns[1:]]
-    return {*direct, *(k for column in direct for k in _derived(formulas, column))}
-
-
-def _are_linked(formulas: list[Formula], j: int, k: int) -> bool:
-    return k in _derived(formulas, j) or j in _derived(formulas, k)
-
-
 class _Search(NamedTuple):
     values: np.ndarray
     sample: np.ndarray
@@ -117,29 +107,14 @@ class _Search(NamedTuple):
         """The most columns in a product that are worth trying for it."""
         estimate, exact = start
         if exact or (estimate and self._is_sharp(column, estimate)):
-            return _DEGREE
+            return DEGREE
         # A product of signed numbers has no trend, but its size depends on theirs.
         return 2 if column.ordered[0] < 0 else int(bool(estimate))
-
-    def _formula(
-        self, column: SampleColumn, others: list[SampleColumn], degree: int, found: list[Formula]
-    ) -> Formula | None:
-        """One that says something new, and makes no circle with those `found`."""
-        tasks.checkpoint()
-        j, taken = column.place, {k for formula in found for k in formula.columns}
-        others = [other for other in others if not _are_linked(found, j, other.place)]
-        free = {other.place for other in others} - taken
-        formula = formula_search.search(column, others, self.sample, free, degree)
-        is_new = formula and not formula_search.is_implied(formula, found, self.sample)
-        return formula if is_new else None
 
     def formulas(
         self, columns: list[SampleColumn], others: list[list[SampleColumn]], started: list[_Start]
     ) -> list[Formula]:
-        """Sums come first, then products, then those that hold only in part: so that no column is
-        spelt out in terms of what made its parts."""
-        found: list[Formula] = []
-        tried = []
+        trials = []
         for column, own, start in zip(columns, others, started, strict=True):
             if (
                 own
@@ -148,19 +123,8 @@ class _Search(NamedTuple):
                 and (most := self._degree(column, start))
             ):
                 given = start[0].given if start[0] else []
-                tried.append((column, sorted(own, key=lambda c: c.place not in given), most))
-        partial = []
-        for degree in (0, 1, _DEGREE):
-            for column, own, most in (each for each in tried if degree <= 1 or each[2] > 1):
-                while formula := self._formula(column, own, min(degree, most), found):
-                    if formula.scope or formula.holds < (1 - ERRORS) * formula.rows:
-                        partial += [(column, own, most)] * (degree >= most)
-                        break
-                    found.append(formula.counted(self.values))
-        for column, own, most in partial:
-            if formula := self._formula(column, own, most, found):
-                found.append(formula.counted(self.values))
-        return found
+                trials.append(Trial(column, sorted(own, key=lambda c: c.place not in given), most))
+        return [own.counted(self.values) for own in formula_sets.choose(trials, self.sample)]
 
     @np.errstate(all="ignore")
     def rules(
@@ -247,7 +211,8 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
 
     def rules_for(k: int) -> list[Rule]:
         """A formula's columns are predicted without it, which shows which of them broke it."""
-        own = [c for c in others[k] if not _are_linked(formulas, columns[k].place, c.place)]
+        tied = formula_sets.tied_to(formulas, columns[k].place)
+        own = [other for other in others[k] if other.place not in tied]
         first = started[k] if len(own) == len(others[k]) else start(columns[k], own)
         return search.rules(columns[k], own, *first)
 

@@ -93,10 +93,10 @@ def learn(texts: pa.Array, counts: np.ndarray) -> list[Pattern]:
     # A glance only rules out what it shows to be far off, so the order of rows does not matter.
     total = counts.sum()
     glance = texts.take(np.searchsorted(counts.cumsum(), np.linspace(1, total, _GLANCE)))
-    words = glance.to_pylist()
+    words, is_prose = glance.to_pylist(), _share(texts, counts, " .* ") >= 0.5
     marks = "".join(
         mark
-        for mark in string.punctuation
+        for mark in ("" if is_prose else string.punctuation)
         if 2 * sum(mark in word for word in words) > len(words)
         and _share(texts, counts, "\\" + mark) >= 1 - _USUAL
     )
@@ -105,7 +105,7 @@ def learn(texts: pa.Array, counts: np.ndarray) -> list[Pattern]:
         grains += [grain] * bool(
             2 * np.bincount(distinct(shapes_of(glance, grain))[1]).max() > _GLANCE
         )
-    is_code = (marks or _share(texts, counts, r"\d") > 0.5) and _share(texts, counts, " .* ") < 0.5
+    is_code = (marks or _share(texts, counts, r"\d") > 0.5) and not is_prose
     has_runs = bool(is_code) and "@" not in marks  # the parts of an address are free
     found = [
         _pattern(texts, counts, grain, "@" if grain == ONCE and "@" in marks else marks)

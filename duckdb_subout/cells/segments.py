@@ -77,7 +77,10 @@ def excused(model: CellModel, values: np.ndarray, blamed: Blamed) -> Blamed:
         _excusable(model, values, blamed),
     )
     for segment in model.segments:
-        places = np.flatnonzero(excusable & (blamed.feature == segment.feature))
+        # The blame may fall on a column that it predicts, too.
+        j = segment.feature
+        features = {j, *(model.dependents[j] if j < len(values) else ())} - ({segment.by} - {j})
+        places = np.flatnonzero(excusable & np.isin(blamed.feature, list(features)))
         own = values[segment.by, blamed.row[places]]
         places = places[(np.abs(np.sign(own)) if segment.by_sign else own) == segment.value]
         most[places] = most[places].clip(max=np.log(2 / segment.share))

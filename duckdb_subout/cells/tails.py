@@ -83,7 +83,7 @@ def learn(ordered: np.ndarray, median: float, step: float) -> Tails | None:
     n = len(ordered)
     sides = (median - ordered[ordered < median])[::-1], ordered[ordered > median] - median
     found = [
-        _cliff(side, n, step, to_zero) or _slope(side, n)
+        (_cliff(side, n, step, to_zero) if median else []) or _slope(side, n)
         for side, to_zero in zip(sides, (median, -1), strict=True)
     ]
     low, high = ordered[[n // 20, -1 - n // 20]]

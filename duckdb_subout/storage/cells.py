@@ -250,7 +250,7 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         is_sample=False,
         segments=[
             Segment(
-                own["feature"],
+                int(own["feature"]),
                 place(own["by"], width),
                 float(own["value"]),
                 own["by_sign"],
