@@ -75,7 +75,7 @@ def _search(trial: Trial, found: list[Formula], sample: np.ndarray) -> Formula |
 def choose(trials: list[Trial], sample: np.ndarray) -> list[Formula]:
     """The plainest come first, so that no column is spelt out in terms of what made its parts.
 
-    One that holds only in part comes last, and only for a column that is in no other.
+    Those that hold only in part come last: up to a cap, or for a column that is in no other.
     """
     found: list[Formula] = []
     partial = []
@@ -93,6 +93,8 @@ def choose(trials: list[Trial], sample: np.ndarray) -> list[Formula]:
             # With what is now tied to them set aside, those columns may have another.
             waiting = [t for t, own in zip(waiting, results, strict=True) if own and found[count:]]
     for own in sorted(partial, key=lambda formula: -formula.holds):
-        if all(own.column not in formula.columns for formula in found):
+        is_alone = all(own.column not in formula.columns for formula in found)
+        is_capped = not own.scope and own.broken <= ERRORS * own.rows
+        if (is_alone or is_capped) and _is_new(own, found, sample):
             found.append(own)
     return found
