@@ -82,9 +82,10 @@ def blame(model: CellModel, values: np.ndarray, alone: np.ndarray) -> Blamed:
     """The cells with any evidence against them. `alone` is what needs no other column."""
     rows, order, found = np.arange(values.shape[1]), np.array(model.order), []
     evidence = model.evidence(range(len(values)), values, alone)
+    least = max(EXAMINED, np.log(len(values) / 2))  # some cell of a wide row has more by chance
     for turn in range(_TURNS + 1):
         most = evidence.max(axis=0)
-        examined = (most >= EXAMINED) & (turn < _TURNS)
+        examined = (most >= least) & (turn < _TURNS)
         plain = np.flatnonzero((most > 0) & ~examined)
         worst = order[evidence.take(plain, axis=1)[order].argmax(axis=0)]
         found.append(Blamed.lone(rows[plain], worst, most[plain]))

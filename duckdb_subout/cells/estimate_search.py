@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -239,7 +240,10 @@ def _fit(
 
 
 def search(
-    column: SampleColumn, others: list[SampleColumn], sample: np.ndarray, larger: np.ndarray
+    column: SampleColumn,
+    others: list[SampleColumn],
+    sample: np.ndarray,
+    larger: Callable[[], np.ndarray],
 ) -> Estimate | None:
     """An estimate, if it says enough. The medians of codes come from the `larger` sample."""
     others = [other for other in others if len(other.exact.sizes) > 1]
@@ -263,7 +267,8 @@ def search(
     level = robust.median(own[rows] - fit.weights @ data)
     trend, offsets = Trend(fit.terms, fit.weights, means, data @ data.T / len(rows), level), None
     if code:
-        offsets = _offsets(code, scaled(larger[column.place], shift) - trend.of(larger)[0], larger)
+        many = larger()
+        offsets = _offsets(code, scaled(many[column.place], shift) - trend.of(many)[0], many)
     if not (fit.terms or offsets):
         return None
 

@@ -20,6 +20,7 @@ _ROWS, _PROBES = 1024, 64
 ROWS_A_TERM = 4
 _ROUNDS, _PROGRESS = 40, 0.03  # of weighting; and the share by which two must take errors down
 _RIDGE = 1e-13  # small enough to tell an exact sum from one that is a cent out
+_HOPELESS = 0.3  # of the column's deviations: wrong values leave less of them after a first fit
 _KEPT = 0.2  # a term explains this share of what is left without it
 
 
@@ -59,7 +60,12 @@ def _exact_terms(
         return None
     data = data[:, rows] - np.median(data[:, rows], axis=1, keepdims=True)
     unit = robust.standardise(data)[-1]
-    near = robust.nearness(data[:-1]) if is_wary else 1 / (1 + np.square(data).max(axis=0))
+    near = 1 / (1 + np.square(data).max(axis=0))
+    if robust.median(np.abs(robust.fit(data, near)[2])) > _HOPELESS * robust.median(
+        np.abs(data[-1])
+    ):
+        return None
+    near = robust.nearness(data[:-1]) if is_wary else near
     weights, sizes = near, [np.inf] * 3
     while len(sizes) < _ROUNDS and not sizes[-1] > sizes[-3] - _PROGRESS:
         errors = robust.fit(data, weights, _RIDGE)[2]
@@ -100,10 +106,12 @@ def candidates(
     degree: int,
     coarsest: float,
 ) -> Iterator[Candidate]:
-    """With products of up to `degree` columns, the simplest first. Their usual error is at most
-    `coarsest`."""
+    """With products of up to `degree` columns, the simplest first; with 0, a plain sum.
+
+    Their usual error is at most `coarsest`.
+    """
     numbers = [other for other in others if other.is_linear and len(other.exact.sizes) > 1]
-    if numbers and (found := _plain_sum(column, numbers[:_FACTORS])):
+    if numbers and not degree and (found := _plain_sum(column, numbers[:_FACTORS])):
         yield found
     for terms in _dictionaries(column, numbers, sample, degree):
         for is_wary in (True, False):

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.lookups import bin_numbers, find_keys, mix_in, number_keys
+from ..kernels.lookups import bin_numbers, count_keys, find_keys, mix_in, number_keys
+
+_SPARSE = 1024  # keys that a small index has spare room for, so that a search seldom goes on
 
 
 class KeyPart(NamedTuple):
@@ -40,6 +42,8 @@ def numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sizes_of(numbers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    if weights is None:
+        return count_keys(np.ascontiguousarray(numbers, np.int32))
     return np.bincount(numbers + 1, weights, minlength=1)[1:]
 
 
@@ -55,7 +59,7 @@ class Index:
     """Finds keys among distinct ones."""
 
     def __init__(self, hashes: np.ndarray) -> None:
-        self._hashes, self._slots = hashes, _slots(len(hashes), 4)
+        self._hashes, self._slots = hashes, _slots(min(_SPARSE, 8 * len(hashes)) + len(hashes), 4)
         number_keys(hashes, self._slots)
 
     def find(self, hashes: np.ndarray) -> np.ndarray:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .columns import SampleColumn
 from .estimates import Estimate
 from .formula_sets import DEGREE, Trial
 from .formulas import Formula
-from .keys import KeyPart, hashed
+from .keys import KeyPart
 from .lookup_search import STRAYS
 from .lookups import Lookup
 from .model import CellModel, Rule
@@ -50,8 +51,16 @@ def _order(values: np.ndarray) -> list[int]:
 
 def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
     """A hash of each row that depends neither on the other rows nor on the columns' names."""
-    filled = (np.where(values[j] == values[j], values[j], np.inf) for j in order)
-    return hashed(filled) if order else np.zeros(values.shape[1], np.uint64)
+    hashes = np.ones(values.shape[1], np.uint64)
+
+    def fill(span: tuple[int, int]) -> None:
+        for j in order:  # a blank becomes infinite, or it would blank the whole hash
+            hashes[slice(*span)] = mix_in(
+                hashes[slice(*span)], np.fmin(values[j, slice(*span)], np.inf)
+            )
+
+    tasks.each(fill, tasks.chunks(len(hashes), 1))
+    return hashes
 
 
 def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[SampleColumn]]:
@@ -75,7 +84,7 @@ def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[Sa
 class _Search(NamedTuple):
     values: np.ndarray
     sample: np.ndarray
-    larger: np.ndarray
+    larger: Callable[[], np.ndarray]
     model: CellModel  # with no rules yet
 
     def _count(
@@ -181,8 +190,9 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
     The numbers of a sample may be off in their last digits.
     """
     order, n = _order(values), values.shape[1]
-    drawn = sampling.sample_rows(fingerprints(values, order), _MEDIAN_ROWS)
-    columns = list(_columns(values, kinds, drawn[: sampling.SAMPLE_ROWS], order, is_sample))
+    hashes = fingerprints(values, order)
+    drawn = sampling.sample_rows(hashes, sampling.SAMPLE_ROWS)
+    columns = list(_columns(values, kinds, drawn, order, is_sample))
     by_place = sorted(columns, key=lambda column: column.place)
     profiles = [column.profile for column in by_place]
     model = replace(
@@ -195,9 +205,12 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
     if n < _MIN_ROWS or len(order) < 2:
         return model
     values = without_placeholders(profiles, values)
-    search = _Search(
-        values, np.array([c.values for c in by_place]), values.take(drawn, axis=1), model
-    )
+
+    @cache
+    def larger() -> np.ndarray:
+        return values.take(sampling.sample_rows(hashes, _MEDIAN_ROWS), axis=1)
+
+    search = _Search(values, np.array([c.values for c in by_place]), larger, model)
     others = _candidates(columns, search.sample)
     places = range(len(columns))
 

@@ -9,6 +9,7 @@ import numpy as np
 from ..features.columns import CATEGORY, DAY, NUMBER, TIME
 from ..kernels.rows import HUGE
 from . import placeholders, tails
+from .keys import sizes_of
 from .tails import Tails
 from .verdict import LEAST
 
@@ -94,8 +95,7 @@ def step_of(ordered: np.ndarray, kind: str, share: float) -> float:
 def profile(column: np.ndarray, sample: np.ndarray, kind: str, is_exact: bool) -> Profile:
     """Of all a column's values, from a sample of them."""
     ordered = np.sort(sample[np.abs(sample) < HUGE])
-    if kind == CATEGORY and len(known := column[column == column]):
-        counts = np.bincount(known.astype(np.intp))
+    if kind == CATEGORY and len(counts := sizes_of(np.fmax(column, -1))):
         present = np.flatnonzero(counts)
         return Profile(float(counts.argmax()), counts=np.array([present, counts[present]], float))
     if not len(ordered):

@@ -8,6 +8,7 @@ a bad day or a bad batch is not excused.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
@@ -76,14 +77,14 @@ def excused(model: CellModel, values: np.ndarray, blamed: Blamed) -> Blamed:
         np.full(len(blamed.row), np.inf, np.float32),
         _excusable(model, values, blamed),
     )
-    for segment in model.segments:
+    for (j, by, by_sign), alike in groupby(model.segments, lambda s: (s.feature, s.by, s.by_sign)):
+        kinds, shares = np.array([(segment.value, segment.share) for segment in alike]).T
         # The blame may fall on a column that it predicts, too.
-        j = segment.feature
-        features = {j, *(model.dependents[j] if j < len(values) else ())} - ({segment.by} - {j})
+        features = {j, *(model.dependents[j] if j < len(values) else ())} - ({by} - {j})
         places = np.flatnonzero(excusable & np.isin(blamed.feature, list(features)))
-        own = values[segment.by, blamed.row[places]]
-        places = places[(np.abs(np.sign(own)) if segment.by_sign else own) == segment.value]
-        most[places] = most[places].clip(max=np.log(2 / segment.share))
+        own = values[by, blamed.row[places]]
+        kind = Index(hashed([kinds])).find(hashed([np.abs(np.sign(own)) if by_sign else own]))
+        most[places] = np.minimum(most[places], np.append(np.log(2 / shares), np.inf)[kind])
     return blamed._replace(
         evidence=blamed.evidence.clip(max=most), doubt=blamed.doubt.clip(max=most)
     )

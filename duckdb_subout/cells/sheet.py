@@ -15,6 +15,7 @@ from ..features import columns, text_values
 from ..features.columns import CATEGORY, Column
 from ..features.feature import Feature
 from ..runtime import tasks
+from .keys import sizes_of
 
 Rows = np.ndarray | slice
 _BLANK_SHARE, _BLANK_ROWS = 0.05, 10  # a word that is so common among numbers stands for no value
@@ -44,7 +45,7 @@ class Texts(NamedTuple):
         codes = self.codes[rows]
         if len(codes) < len(self.values):
             return np.unique(codes[codes >= 0], return_counts=True)
-        counts = np.bincount(codes + 1, minlength=1)[1:]
+        counts = sizes_of(codes)
         return np.flatnonzero(counts), counts[counts > 0]
 
 

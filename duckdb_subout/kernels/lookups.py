@@ -74,6 +74,18 @@ def find_keys(slots: np.ndarray, keys: np.ndarray, hashes: np.ndarray) -> np.nda
 
 
 @kernel
+def count_keys(numbers: np.ndarray) -> np.ndarray:
+    """As `np.bincount`, which holds the GIL, for numbers that may be -1."""
+    most = -1
+    for number in numbers:
+        most = max(most, number)
+    counts = np.zeros(most + 2, np.int64)
+    for number in numbers:
+        counts[np.uint32(number + 1)] += 1
+    return counts[1:]
+
+
+@kernel
 def split_groups(order: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """Numbers for the pairs of a group and each of `keys[candidate, row]`.
 
