@@ -21,7 +21,7 @@ _STRICTER = 4  # for an amount, and for a second column in the key: those have t
 _TIE = 0.01  # the least strength where two rows disagree
 _TWINS = 4  # rows that may have the same slip by chance
 _RARE = 20  # each other row of a value makes it so much less likely where none of them is
-_ROUNDING = 1e-3
+_ROUNDING = 1e-3  # of a value, and of its column's range
 _LISTED = 0.98  # of the rows have a key that repeats
 _SMALL_KEY = 2  # with more columns, rows agree because they are copies of one another
 
@@ -34,7 +34,7 @@ class Lookup:
     target: KeyPart
     strength: float
     is_dependency: bool  # near-exact, so that its rare exceptions do not vouch for one another
-    leeway: float  # relative: a number so near the typical one is that, but for rounding
+    leeway: float  # a number so near the typical one may be that, but for rounding
     rows: int  # that have a value
     keys: np.ndarray  # [part, key]
     groups: np.ndarray  # by key: its rows, their typical value, and the rows that share it
@@ -89,7 +89,7 @@ class Lookup:
             index, overall = self._overall
             least = (sizes > _RARE) / (1 + _RARE * (overall[index.find(hashed([own]))] - 1))
         if self.leeway and not self.target.edges:
-            least[np.abs(own - typical) <= self.leeway * np.abs(typical)] = 1
+            least[np.abs(own - typical) <= np.minimum(self.leeway, _ROUNDING * np.abs(typical))] = 1
         found[rows] = np.maximum(found[rows], np.minimum(least, below[rows]))
         return found
 
@@ -159,7 +159,7 @@ def count(
         target,
         strength,
         False,
-        _ROUNDING * profile.is_amount,
+        float(_ROUNDING * np.ptp(profile.quantiles[1:-1])) if profile.is_amount else 0.0,
         int(overall.sum()),
         np.array([part.of(examples) for part in key]),
         np.array([sizes, shown, rows[typical]]).compress(kept, axis=1),
