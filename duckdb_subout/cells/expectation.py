@@ -45,9 +45,8 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
     evidence = np.where(values[j] == values[j], logs[-1], 0)
 
     def offer(rule: Rule | Formula, own: np.ndarray, rows: np.ndarray) -> None:
-        is_settled = (own == value) & np.fromiter(
-            map(operator.is_, source, cause), bool, n
-        )  # one rule says it all
+        # A cause that already points to this value stays its source, so that one rule says it all.
+        is_settled = (own == value) & np.fromiter(map(operator.is_, source, cause), bool, n)
         source[rows & ~is_settled], value[rows] = rule, own[rows]
         source[np.isnan(value)] = None
 
@@ -64,18 +63,14 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
         if profile.is_number:
             offer(rule, typical, applies & (is_usual | ~is_estimated))
         else:
-            offer(
-                rule, np.where(is_usual, typical, np.nan), applies & (is_usual | (typical != value))
-            )
+            usual = np.where(is_usual, typical, np.nan)
+            offer(rule, usual, applies & (is_usual | (typical != value)))
     formulas = (own for own in model.formulas if j in own.columns)
     for formula in sorted(formulas, key=lambda own: -own.step):  # an exact one has the last word
         (mended, mends), holds = formula.mended(j, values, profile), formula.tested(values)[0]
         solved, mends = np.where(holds, values[j], mended[j]), mends | holds
-        offer(
-            formula,
-            solved,
-            mends & ~is_broken & ~(holds & (evidence >= EXAMINED) & (j != formula.result)),
-        )
+        is_bad_input = holds & (evidence >= EXAMINED) & (j != formula.result)
+        offer(formula, solved, mends & ~is_broken & ~is_bad_input)
         rows, found = model.by_formula(formula, values)
         own = found[formula.columns.index(j)]
         stronger = own > np.minimum(evidence[rows] - 1, LEAST)

@@ -40,9 +40,7 @@ class CellModel:
     rules: list[list[Rule]]  # for each feature; each refines those before it
     formulas: list[Formula]
     text_rules: dict[str, TextRules]  # by column
-    blank_words: dict[
-        str, list[str]
-    ]  # by column of numbers or dates: words that stand for no value
+    blank_words: dict[str, list[str]]  # as `Sheet.blank_words`
     sure: float  # as `verdict.sure` gives it
     threshold: float  # the evidence that makes a cell suspect
     is_sample: bool  # whether its counts are those of a sample

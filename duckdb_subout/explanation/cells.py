@@ -114,7 +114,7 @@ class Writer:
         else:
             words = f"{'1' if self.is_fitted else 'at most 1'} {such} has {what}"
         if is_source and usual and size == 2:
-            return f"the other of 2 rows with {_listed(given)} has {usual}"
+            return f"1 {such} has {usual}"
         if has_usual:
             return f"{words} and {support:,.0f} have {usual}"
         if is_source and self.model.profiles[j].is_number:

@@ -42,9 +42,8 @@ class Doubts:
         if text := self.sheet.texts.get(self.j):
             codes = text.codes[self.rows]
             present, back = np.unique(codes[codes >= 0], return_inverse=True)
-            for own, part in zip(
-                found, text_faults(self.sheet, self.model, self.j, present), strict=True
-            ):
+            faults = text_faults(self.sheet, self.model, self.j, present)
+            for own, part in zip(found, faults, strict=True):
                 own[codes >= 0] = part[back]
         return found
 
@@ -69,11 +68,17 @@ class Doubts:
             is_slip &= (self.model.stages(j, meant)[-1] >= _PLAUSIBLE) | np.isnan(found.value)
             is_slip &= found.value != meant[j]
             found.value[is_slip], found.source[is_slip] = meant[j, is_slip], None
+        # That a wild value is in a range of its own says nothing of what it was.
+        is_vague = np.array([isinstance(own, Lookup) and _estimates(own) for own in found.source])
+        is_vague &= self.model.profiles[j].wildness(self.values[j]) > np.maximum(
+            found.evidence, EXAMINED
+        )
+        found.value[is_vague], found.source[is_vague] = np.nan, None
         is_respelt = self._is_respelt & (found.evidence < EXAMINED)
         found.value[is_respelt], found.source[is_respelt] = self.values[j, is_respelt], None
         return found
 
-    @property
+    @cached_property
     def expected(self) -> np.ndarray:
         value = self._expectation.value
         if not self.sheet.is_parsed(self.j) or (profile := self.model.profiles[self.j]).step:
@@ -94,9 +99,8 @@ class Doubts:
         if evidence > 0:
             return quoted(text), writer.of_text(self.sheet.names[j], text.strip(), cause, detail)
         if self.sheet.is_category(j):
-            return writer.shown(j, value) if value < len(
-                self.sheet.features[j].labels
-            ) else text, ""
+            is_known = value < len(self.sheet.features[j].labels)
+            return writer.shown(j, value) if is_known else text, ""
         if value != value:
             held = self.sheet.values[j, self.rows[k]]
             return writer.shown(j, held), writer.placeholder(j, held)
