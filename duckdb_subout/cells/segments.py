@@ -54,6 +54,8 @@ def find(model: CellModel, kinds: list[str], values: np.ndarray, blamed: Blamed)
             profile, column = model.profiles[k], values[k]
             if kinds[k] not in (NUMBER, CATEGORY):
                 continue
+            if len(profile.placeholders):  # one placeholder does not account for another
+                column = np.where(profile.is_placeholder(column), np.nan, column)
             ways = [(column, False)]
             if k == j:  # only as the cap or the floor that is put on a result
                 ends = [own for own in profile.quantiles[[0, -1] * profile.is_number] if own]

@@ -77,7 +77,7 @@ def as_category(
 def _is_serial(values: np.ndarray, low: float, high: float) -> bool:
     """Whether whole numbers count rows: all different, with hardly a gap."""
     n = len(values)
-    if n < _MIN_ROWS_TO_TELL or not n - 1 <= high - low <= 1.1 * n or np.isnan(values.sum()):
+    if n < _MIN_ROWS_TO_TELL or not n - 1 <= high - low <= 1.1 * n or np.isnan(values.min()):
         return False
     return bool(np.bincount((values - low).astype(np.int64)).max() == 1)
 

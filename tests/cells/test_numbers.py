@@ -200,3 +200,9 @@ def test_a_cell_that_a_formula_confirms_is_not_blamed(con):
     ledger = {"debit": debit, "credit": credit, "opening": opening.round(2), "kind": kind}
     found = suspects(con, table(**ledger, closing=(opening - debit + credit).round(2)))
     assert {key: cell["expected"] for key, cell in found.items()} == {(0, "kind"): "card"}
+
+
+def test_placeholders_in_one_row_do_not_excuse_each_other(con):
+    x, y = (5 + NOISE[:2] / 3).round(2)
+    x[:8] = y[:8] = 0
+    assert set(suspects(con, table(x=x, y=y))) == {(k, name) for k in range(8) for name in "xy"}
