@@ -54,7 +54,8 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
     is_estimated, is_broken = np.zeros((2, n), bool)
     for rule in rules:
         if isinstance(rule, Estimate):
-            offer(rule, rule.expected(values), is_estimated := rule.applies(values))
+            is_estimated = rule.applies(values)
+            offer(rule, profile.estimated(rule.expected(values)), is_estimated)
             continue
         typical, is_usual, outweighs = _by_lookup(rule, values[j], values)
         # That a value is missing or a placeholder may be why the row is unlike the others.

@@ -54,6 +54,10 @@ class Profile:
             return values
         return np.round(np.round(values / self.step) * self.step, self.decimals) + 0.0
 
+    def estimated(self, values: np.ndarray) -> np.ndarray:
+        """Estimates as the column would have them: rounded, and not negative if it is not."""
+        return self.rounded(values.clip(0 if self.quantiles[1] >= 0 else -np.inf))
+
     def wildness(self, values: np.ndarray) -> np.ndarray:
         return self.tails.evidence(values) if self.tails else np.zeros(len(values), np.float32)
 

@@ -122,7 +122,7 @@ class Writer:
         return words
 
     def _estimate(self, estimate: Estimate, j: int, row: np.ndarray) -> str:
-        about = self.model.profiles[j].rounded(estimate.expected(row[:, None]))[0]
+        about = self.model.profiles[j].estimated(estimate.expected(row[:, None]))[0]
         given = _listed([self.named(k, row) for k in estimate.given if row[k] == row[k]])
         return f"rows with {given} have about {self.shown(j, about)}"
 

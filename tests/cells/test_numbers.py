@@ -206,3 +206,11 @@ def test_placeholders_in_one_row_do_not_excuse_each_other(con):
     x, y = (5 + NOISE[:2] / 3).round(2)
     x[:8] = y[:8] = 0
     assert set(suspects(con, table(x=x, y=y))) == {(k, name) for k in range(8) for name in "xy"}
+
+
+def test_nothing_negative_is_expected_of_a_column_that_never_is(con):
+    load(con, "old", table(a=PARTS[0] + 50, b=PARTS[1], gap=PARTS[0] + 55 - PARTS[1] + NOISE[0]))
+    con.execute("CREATE TABLE m AS FROM subout.fit('old', 'id')")
+    con.execute("CREATE TABLE t AS SELECT 1 AS id, 50 AS a, 56 AS b, 0.5 AS gap")
+    query = "SELECT expected FROM subout.explain('t', 'id', model := 'm') WHERE feature = 'gap'"
+    assert column(con, query) == ["0"]
