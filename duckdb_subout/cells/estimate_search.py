@@ -39,7 +39,7 @@ _SPREAD_CUTS = np.array([1, 3, 8, 16, 32]) / 64
 _CHANCE, _WORTH = 14, 0.01  # a term explains so many rows' worth of variance, and such a share
 _CODE_WORTH = 0.05  # the same for a code
 _CLIP = 6  # median errors, beyond which an error is taken for a wrong value
-_FREEDOMS = 2, 3, 5, 8
+_FREEDOMS = 2, 3, 4  # no lighter tail is believed: sound rows of real tables lie further out
 _LEAST_GAIN = 0.03  # nats a row
 
 
@@ -196,11 +196,10 @@ def _shapes() -> tuple[np.ndarray, list[tuple[float, int]], np.ndarray]:
 
 
 def _shape(sizes: np.ndarray) -> tuple[float, float]:
-    """The likeliest scale and degrees of freedom. Few rows cannot show that a tail is light."""
+    """The likeliest scale and degrees of freedom."""
     steps, shapes, logs = _shapes()
     counts = np.bincount(np.searchsorted(steps[:-1] * 2**0.125, sizes), minlength=len(steps))
-    allowed = [freedom <= max(len(sizes) / _ROWS_A_TERM, 3) for _, freedom in shapes]
-    return shapes[int(np.where(allowed, logs @ counts, -np.inf).argmax())]
+    return shapes[int((logs @ counts).argmax())]
 
 
 def _marginal(

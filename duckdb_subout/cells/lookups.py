@@ -89,7 +89,8 @@ class Lookup:
             index, overall = self._overall
             least = (sizes > _RARE) / (1 + _RARE * (overall[index.find(hashed([own]))] - 1))
         if self.leeway and not self.target.edges:
-            least[np.abs(own - typical) <= np.minimum(self.leeway, _ROUNDING * np.abs(typical))] = 1
+            gap = np.abs(own - typical)  # it is 0 if the row itself is the typical one
+            least[(gap > 0) & (gap <= np.minimum(self.leeway, _ROUNDING * np.abs(typical)))] = 1
         found[rows] = np.maximum(found[rows], np.minimum(least, below[rows]))
         return found
 

@@ -214,3 +214,15 @@ def test_nothing_negative_is_expected_of_a_column_that_never_is(con):
     con.execute("CREATE TABLE t AS SELECT 1 AS id, 50 AS a, 56 AS b, 0.5 AS gap")
     query = "SELECT expected FROM subout.explain('t', 'id', model := 'm') WHERE feature = 'gap'"
     assert column(con, query) == ["0"]
+
+
+@pytest.mark.parametrize("change", [-7.5, 7.5])
+def test_an_amount_does_not_vouch_for_itself_against_one_other_row(con, change):
+    paid = PARTS[0, np.arange(N) // 2] + 10
+    paid[0] += change
+    found = cells(
+        con,
+        table(order_id=np.arange(N) // 2, paid=paid.round(2)),
+        ", features := ['order_id', 'paid']",
+    )
+    assert {cell["id"] for cell in found[:2]} == {0, 1}
