@@ -10,6 +10,7 @@ import pyarrow as pa
 from .. import options as declared
 from ..errors import SuboutError
 from ..features import keys
+from ..features.columns import columns_of
 from ..pipeline.cells import Inspection
 from ..pipeline.model import Peers
 from ..pipeline.peer_groups import Links
@@ -20,10 +21,6 @@ from ..storage.table import from_table
 from .schemas import require_free_names
 
 _UNIQUE = "Name columns that identify each row, or leave the argument out"
-
-
-def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
-    return dict(zip(table.column_names, table.columns, strict=True))
 
 
 class Call:

@@ -14,14 +14,14 @@ from ..clustering.quality import quality as quality_of
 from ..errors import SuboutError
 from ..explanation import boxes
 from ..features import keys
-from ..features.columns import CATEGORY, whole
+from ..features.columns import CATEGORY, columns_of, whole
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
 from ..runtime import tasks
 from ..storage import table as stored
 from . import answers, results
 from .answers import Answer, name_lists
-from .calls import Call, columns_of
+from .calls import Call
 
 _MAX_EXPLAINED = 5_000_000
 
@@ -158,8 +158,7 @@ def explain(call: Call) -> Answer:
     if wanted is not None:
         rows = keys.find(columns_of(table), call.source.id, wanted)
     if "model" in call.tables:
-        scorer, columns = call.scorer(), columns_of(table)
-        evidence, inspection = scorer.judge(columns)[0], scorer.inspect(columns)
+        evidence, inspection = call.scorer().explain(columns_of(table))
     else:
         run = call.run(ranked=True)
         evidence, inspection = run.evidence(), run.inspection()

@@ -281,7 +281,7 @@ def search(
     scale, freedom = _shape(sizes / factors.of(sample)[rows] if factors else sizes)
     spreads[1] *= scale
     found = Estimate(column.place, shift, trend, offsets, spreads, factors, rounding, freedom)
-    known = sample.compress(own == own, axis=1)
+    known = sample.compress(own == own, axis=1) if np.isnan(own).any() else sample
     found = replace(found, marginal=_marginal(*found.distribution(known), freedom))
     gain = np.log(found.ratios(known) + STRAYS).sum()
     return found if gain > max(_LEAST_GAIN * len(rows), _CHANCE / 2) else None

@@ -12,6 +12,7 @@ from . import robust
 from .columns import SampleColumn
 from .formula_terms import ROWS_A_TERM, Candidate, candidates
 from .formulas import Formula, Product, product
+from .keys import sizes_of
 from .profiles import QUANTILES, SINGLE
 
 _SHARP = 0.02  # the widest tolerance, as a share of the column's interquartile range
@@ -107,7 +108,7 @@ def _with_scope(formula: Formula, others: list[SampleColumn], sample: np.ndarray
             continue
         if len(sizes) > _FEW:  # its commonest value against all others, as no discount and some
             numbers = np.where(numbers == sizes.argmax(), 0, -1)
-        good, bad = (np.bincount(numbers + 1, own)[1:] for own in (holds, broken))
+        good, bad = (sizes_of(numbers, own) for own in (holds, broken))
         kept = np.flatnonzero(good > bad)
         outside = ~np.isin(numbers, kept)
         if bad[kept].sum() < fewest and broken[outside].sum() > holds[outside].sum() and len(kept):

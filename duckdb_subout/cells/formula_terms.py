@@ -81,17 +81,19 @@ def _exact_terms(
 
 
 def _dictionaries(
-    column: SampleColumn, numbers: list[SampleColumn], sample: np.ndarray, degree: int
+    column: SampleColumn, numbers: list[SampleColumn], degree: int
 ) -> Iterator[list[Product]]:
     """Sums, then products of two, and so on: of as many columns as the complete rows allow."""
     full = [c for c in numbers if len(c.ordered) >= (1 - ERRORS) * len(column.ordered)]
-    known, tried = sample == sample, []
+    tried = []
     for most in range(1, degree + 1):
         for chosen in (numbers, full, numbers[:4], numbers[:2]):
             factors = [c.place for c in chosen if c.kind == NUMBER][:_FACTORS]
             terms: list[Product] = [(c.place,) for c in chosen]
             terms += [own for size in range(2, most + 1) for own in combinations(factors, size)]
-            complete = known[[column.place, *(c.place for c in chosen)]].all(axis=0).sum()
+            complete = np.logical_and.reduce(
+                [c.values == c.values for c in (column, *chosen)]
+            ).sum()
             if complete >= ROWS_A_TERM * (len(terms) + 2):
                 if terms and terms not in tried:
                     tried.append(terms)
@@ -113,7 +115,7 @@ def candidates(
     numbers = [other for other in others if other.is_linear and len(other.exact.sizes) > 1]
     if numbers and not degree and (found := _plain_sum(column, numbers[:_FACTORS])):
         yield found
-    for terms in _dictionaries(column, numbers, sample, degree):
+    for terms in _dictionaries(column, numbers, degree):
         for is_wary in (True, False):
             if not (found := _exact_terms(column, terms, sample, coarsest, is_wary)):
                 break

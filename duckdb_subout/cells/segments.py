@@ -75,10 +75,8 @@ def excused(model: CellModel, values: np.ndarray, blamed: Blamed) -> Blamed:
     """In a segment a cell is only as doubtful as it is unusual to be doubted there."""
     if not model.segments:
         return blamed
-    most, excusable = (
-        np.full(len(blamed.row), np.inf, np.float32),
-        _excusable(model, values, blamed),
-    )
+    most = np.full(len(blamed.row), np.inf, np.float32)
+    excusable = _excusable(model, values, blamed)
     for (j, by, by_sign), alike in groupby(model.segments, lambda s: (s.feature, s.by, s.by_sign)):
         kinds, shares = np.array([(segment.value, segment.share) for segment in alike]).T
         # The blame may fall on a column that it predicts, too.

@@ -40,6 +40,10 @@ def kind_of(kind: pa.DataType) -> str | None:
     return next((name for test, name in tests if test(kind)), None)
 
 
+def columns_of(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    return dict(zip(table.column_names, table.columns, strict=True))
+
+
 def whole(column: Column) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column

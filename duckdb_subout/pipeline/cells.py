@@ -18,15 +18,11 @@ from ..features import keys
 from ..features.columns import Column
 from ..features.sampling import SAMPLE_ROWS
 from ..runtime import tasks
-from .partitions import Group, split
-
-_THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
+from .partitions import Group, are_tiny, has_giant, split
 
 
 def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
-    """Groups run side by side, unless one is so large that it should have all the threads."""
-    alone = 2 * max(sizes, default=0) > sum(sizes) or sum(sizes) < _THREADED_ROWS * len(sizes)
-    return tasks.each(task, groups, alone)
+    return tasks.each(task, groups, alone=has_giant(sizes) or are_tiny(sizes))
 
 
 def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
@@ -49,7 +45,7 @@ class Inspection:
     @staticmethod
     def of(sheet: Sheet, groups: list[Group], openings: list[str]) -> Inspection:
         """With rules from the table itself."""
-        judged = [group.rows if group.judged is None else group.judged for group in groups]
+        judged = [group.answers_for for group in groups]
         fitted: list[Rows] = [slice(None) if own.rows is None else own.rows for own in groups]
         return Inspection(sheet, owners(sheet.values.shape[1], judged), openings, fitted=fitted)
 
@@ -168,10 +164,8 @@ class Inspection:
     def expected(self, rows: np.ndarray) -> np.ndarray:
         """By feature and row: what `top` would expect, or else the feature's typical value."""
         rising, back = np.unique(rows, return_inverse=True)
-        found, blamed = (
-            np.full((len(self.sheet.features), len(rising)), np.nan),
-            self._in_groups(rising, self._blame),
-        )
+        found = np.full((len(self.sheet.features), len(rising)), np.nan)
+        blamed = self._in_groups(rising, self._blame)
         for group, places in self._by_group(rising):
             own, mates = rising[places], blamed.take(self.group[blamed.row] == group)
             for j, profile in enumerate(self.model(group).profiles):

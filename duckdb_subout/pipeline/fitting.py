@@ -16,11 +16,10 @@ from ..features import sampling
 from ..ranking import ranker
 from ..runtime import tasks
 from .model import GroupModel
-from .partitions import Group
+from .partitions import Group, are_tiny, has_giant
 
 _TASK_ROWS = 20_000
 _GROUP_COST = 2000  # rows that take as long as a group's fixed work
-_THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
 
 
 class Plan(NamedTuple):
@@ -71,9 +70,9 @@ def _fit_batch(plan: Plan, groups: Sequence[Group]) -> list[tuple[Fit, Verdicts 
 def fit_groups(plan: Plan, groups: Sequence[Group]) -> list[tuple[Fit, Verdicts | None]]:
     """Groups run side by side, unless one is so large that it should have all the threads."""
     sizes = [plan.values.shape[1] if g.rows is None else len(g.rows) for g in groups]
-    if 2 * max(sizes) > sum(sizes):
+    if has_giant(sizes):
         return _fit_batch(plan, groups)
     tasks.announce(f"mining {len(groups):,} groups")
     batches = tasks.batches(groups, [size + _GROUP_COST for size in sizes], _TASK_ROWS)
-    alone = sum(sizes) < _THREADED_ROWS * len(sizes)
+    alone = are_tiny(sizes)
     return [result for batch in tasks.spread(_fit_batch, plan, batches, alone) for result in batch]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..features import keys
 from ..features.columns import Column
 
 NO_PEERS = -1
+_THREADED_ROWS = 300  # smaller groups spend their time in Python, where threads get in the way
 GroupKey = tuple[keys.Key, int]  # a partition, and a peer group or NO_PEERS
 
 
@@ -17,12 +19,27 @@ class Group(NamedTuple):
     rows: np.ndarray | None  # None for all of them
     judged: np.ndarray | None = None  # the rows that it gives a verdict on, if not the same
 
+    @property
+    def answers_for(self) -> np.ndarray | None:
+        """The rows that it gives a verdict on, or None for all of them."""
+        return self.rows if self.judged is None else self.judged
+
     def of(self, values: np.ndarray) -> np.ndarray:
         return values if self.rows is None else values.take(self.rows, axis=-1)
 
     def placed(self, rows: np.ndarray) -> np.ndarray:
         """Positions in the table of some of the group's rows."""
         return rows if self.rows is None else self.rows[rows]
+
+
+def has_giant(sizes: Sequence[int]) -> bool:
+    """Whether one of some groups is so large that it should have all the threads."""
+    return 2 * max(sizes, default=0) > sum(sizes)
+
+
+def are_tiny(sizes: Sequence[int]) -> bool:
+    """Whether some groups are too small to gain from running side by side."""
+    return sum(sizes) < _THREADED_ROWS * len(sizes)
 
 
 def split(codes: np.ndarray, count: int) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from ..errors import SuboutError
 from ..explanation import boxes
 from ..explanation.verdicts import Verdicts
 from ..features import keys
-from ..features.columns import CATEGORY
+from ..features.columns import CATEGORY, columns_of
 from ..features.selection import Matrix, free_text
 from . import peer_groups
 from .cells import Inspection
@@ -57,7 +57,7 @@ class Run:
         return sides, boxes.description(sides, sample)
 
     def evidence(self) -> Evidence:
-        rows = [g.rows if g.judged is None else g.judged for g in self.groups]
+        rows = [group.answers_for for group in self.groups]
         verdicts, group = peer_groups.combine(self.values.shape[1], rows, self.verdicts)
         parts = zip(self.groups, self.fits, strict=True)
         counted = [g.placed(fit.counted) * len(rows) + k for k, (g, fit) in enumerate(parts)]
@@ -83,7 +83,7 @@ class Run:
 
 
 def _sheet(source: Source, matrix: Matrix) -> Sheet:
-    columns = dict(zip(source.table.column_names, source.table.columns, strict=True))
+    columns = columns_of(source.table)
     return Sheet(columns, matrix.features, matrix.values, free_text(matrix.treatments))
 
 

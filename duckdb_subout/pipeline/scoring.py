@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,12 @@ from .peer_groups import Links, combine
 Columns = Mapping[str, Column]
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _MISSING = "the model needs a column that is missing"
+
+
+class _Reading(NamedTuple):
+    sources: list[Column]  # of the features
+    values: np.ndarray
+    unseen: np.ndarray  # flags for the values that are spelt in a new way
 
 
 def _needed(columns: Columns, names: list[str], role: str) -> list[Column]:
@@ -67,14 +73,13 @@ class Scorer:
                 raise SuboutError(f"meta_id and data_key must each name {len(peers.id)} column(s)")
             self.links = self._place_objects(peers.meta, meta, id)
 
-    def _read(self, model: Model, columns: Columns) -> tuple[list[Column], np.ndarray, np.ndarray]:
-        """The columns of the features, their values, and which of those are spelt in a new way."""
+    def _read(self, model: Model, columns: Columns) -> _Reading:
         sources = _needed(columns, [feature.column for feature in model.features], _MISSING)
         values = np.empty((len(sources), len(sources[0])))
         unseen = np.zeros(values.shape, bool)
         for j, (feature, column) in enumerate(zip(model.features, sources, strict=True)):
             unseen[j] = feature.read(column, values[j], self.options)
-        return sources, values, unseen
+        return _Reading(sources, values, unseen)
 
     def _partitions(self, model: Model, columns: Columns, n: int) -> keys.Groups:
         names = model.options["partition_by"]
@@ -92,7 +97,7 @@ class Scorer:
         key = _needed(meta, id, "meta_id")
         named = dict(zip(id, key, strict=True))
         keys.require_unique(named, id, "meta_id", "It needs one row per object")
-        values = self._read(model, meta)[1]
+        values = self._read(model, meta).values
         members = [np.empty(0, int)] * (model.first_cluster[-1] - 1)
         for name, rows in arrange(self._partitions(model, meta, values.shape[1])).items():
             if (group := model.group_of.get(name)) is not None:
@@ -120,9 +125,20 @@ class Scorer:
         return dict(sorted(found.items(), key=lambda item: item[0] or 0))
 
     def inspect(self, columns: Columns) -> Inspection:
+        return self._inspection(columns, self._read(self.model, columns))
+
+    def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
+        """Also gives flags, by feature and row, for the spellings that the model never saw."""
+        reading = self._read(self.model, columns)
+        return self._evidence(columns, reading), reading.unseen
+
+    def explain(self, columns: Columns) -> tuple[Evidence, Inspection]:
+        reading = self._read(self.model, columns)
+        return self._evidence(columns, reading), self._inspection(columns, reading)
+
+    def _inspection(self, columns: Columns, reading: _Reading) -> Inspection:
         """Columns of free text are judged if the source has them."""
-        model = self.model
-        sources, values, unseen = self._read(model, columns)
+        model, (sources, values, unseen) = self.model, reading
         n, present = values.shape[1], set(map(declared.folded, columns))
         free = [name for name in free_text(model.treatments) if declared.folded(name) in present]
         names = [feature.column for feature in model.features] + free
@@ -136,10 +152,8 @@ class Scorer:
             model.cells,
         )
 
-    def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
-        """Also gives flags, by feature and row, for the spellings that the model never saw."""
-        model = self.model
-        sources, values, unseen = self._read(model, columns)
+    def _evidence(self, columns: Columns, reading: _Reading) -> Evidence:
+        model, (sources, values, _) = self.model, reading
         n = values.shape[1]
         if model.options["partition_by"] or self.links is not None:
             parts = self._groups(columns, n)
@@ -157,4 +171,4 @@ class Scorer:
         def label(j: int, row: int) -> str:
             return texts(whole(sources[j].slice(row, 1)))[0]
 
-        return Evidence(model, values, verdicts, group, np.empty(0, int), label), unseen
+        return Evidence(model, values, verdicts, group, np.empty(0, int), label)
