@@ -30,6 +30,10 @@ READING = (
     ),
     Option("as_text", list, "Columns to leave as text, whatever they look like."),
 )
+RANKING = (
+    Option("context", list, "Columns that say what to expect of others, and are never the reason."),
+    Option("threshold", float, "Score above which a row is an outlier.", least=0),
+)
 OPTIONS = (
     Option("features", list, "Columns to use. Default: all usable columns but the key."),
     Option("exclude", list, "Columns to leave out."),
@@ -46,10 +50,13 @@ OPTIONS = (
     Option("partition_by", list, "Columns whose groups are mined on their own."),
     Option("known", str, "BOOLEAN column: true for confirmed cases, false for cleared ones."),
     *READING,
+    *RANKING,
 )
 META = "meta_"
 META_OPTIONS = tuple(
-    o._replace(name=META + o.name) for o in OPTIONS if o.name != "known" and o not in READING
+    o._replace(name=META + o.name)
+    for o in OPTIONS
+    if o.name != "known" and o not in READING + RANKING
 )
 TOP = Option("top", int, "How many of the highest ranked rows to explain.", 100, least=1)
 TOP_CELLS = TOP._replace(help="How many of the most doubtful cells to list.")

@@ -128,3 +128,31 @@ def dirty_orders(n):
     table["price"][7] += 1.5
     names = ["total", "town", "town", "warmth", "quantity", "quantity", "receipt", "price"]
     return table, [(row, name, true[name][row]) for row, name in enumerate(names)]
+
+
+def sound(kind, n, seed=0):
+    """A table with structure and nothing wrong in it."""
+    rng = np.random.default_rng(seed)
+    mixed = rng.normal(size=(n, 3)) @ rng.normal(size=(3, 5)) + rng.normal(0, 0.2, (n, 5))
+    if kind == "shop":
+        return shop(n, seed)
+    if kind == "orders":
+        return orders(n, seed)
+    if kind == "groups":
+        group = rng.choice(3, n, p=[0.7, 0.22, 0.08])
+        mixed = mixed * np.array([1, 0.2, 2])[group, None] + rng.normal(0, 9, (3, 5))[group]
+    if kind == "ledger":
+        start = np.datetime64("2026-03-01", "s")
+        return {
+            "id": np.arange(n),
+            "at": start + rng.integers(0, 60 * 86400, n),
+            "customer_id": rng.integers(0, n // 8, n),
+            "amount": rng.lognormal(3, 1, n).round(2),
+            "fee": (rng.random(n) < 0.04) * rng.lognormal(1, 0.5, n).round(2),
+            "note": np.where(rng.random(n) < 0.05, rng.normal(50, 5, n), np.nan),
+            "channel": rng.choice(["web", "shop", "phone"], n, p=[0.7, 0.28, 0.02]),
+        }
+    return columns(np.exp(mixed / 2) if kind == "skewed" else mixed)
+
+
+SOUND = ["normal", "skewed", "groups", "shop", "orders", "ledger"]

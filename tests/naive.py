@@ -159,3 +159,16 @@ def kept_terms(data, least):
             break
         del kept[int(np.argmin(shares))]
     return kept
+
+
+def gaps(points, others):
+    """By column, row and other row. Column 0 has codes, which differ by the row's code plus 1."""
+    found = np.abs(points[:, :, None] - others[:, None])
+    found[0] = (found[0] > 0) * (points[0, :, None] + 1)
+    return np.nan_to_num(found)
+
+
+def discoveries(scores, rate, least):
+    """The most rows above `least` of which chance alone would give at most the share `rate`."""
+    chances = sorted(10.0**-score for score in scores if score > least)
+    return max((k for k, p in enumerate(chances, 1) if p < rate * k / len(scores)), default=0)

@@ -109,3 +109,13 @@ def cells(con, table, options=""):
 def suspects(con, table, options=""):
     """The suspect cells, by key and feature."""
     return {(c["id"], c["feature"]): c for c in cells(con, table, options) if c["is_suspect"]}
+
+
+def judged(con, table, options=""):
+    """What `outliers` says of some columns, by key."""
+    load(con, "t", table)
+    return rows(con, f"FROM subout.outliers('t', 'id'{options}) ORDER BY id")
+
+
+def flagged(con, table, options=""):
+    return {row["id"] for row in judged(con, table, options) if row["is_outlier"]}

@@ -15,6 +15,7 @@ from ..errors import SuboutError
 from ..explanation import boxes
 from ..features import keys
 from ..features.columns import CATEGORY, columns_of, whole
+from ..features.selection import searched
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
 from ..runtime import tasks
@@ -93,8 +94,10 @@ def clusters(call: Call) -> Answer:
 
 def _options_used(model: Model, group: int | None, prefix: str = "") -> dict[str, Any]:
     used = model.options | {
-        "features": [feature.name for feature in model.features],
-        "categorical": [f.name for f in model.features if f.kind == CATEGORY],
+        "features": [feature.name for feature in searched(model.features)],
+        "categorical": [f.name for f in model.features if f.kind == CATEGORY and not f.part],
+        "context": [feature.name for feature in model.features if feature.is_context],
+        "threshold": model.threshold,
         "exclude": model.options["exclude"] or [],
         "treatments": [treatment._asdict() for treatment in model.treatments],
     }
@@ -132,8 +135,14 @@ def summary(call: Call) -> Answer:
         model = stored.from_table(call.tables["model"])
         owners = [0] * len(model.groups)
     else:
-        run = call.run(ranked=False)
-        model = run.with_coverage()
+        options = call.source.options
+        is_exact = options["search"] == "exact" or (
+            options["eps"] and options["min_pts"] and not options["search"]
+        )
+        run = call.run(ranked=(ranked := options["threshold"] is None and not is_exact))
+        model = run.summarised(
+            run.evidence().model if ranked else run.model.with_threshold(np.empty(0))
+        )
         owners = run.examples
     return answers.records("summary", owners, [_summary(model, g) for g in range(len(owners))])
 
@@ -164,7 +173,7 @@ def explain(call: Call) -> Answer:
         evidence, inspection = run.evidence(), run.inspection()
     rank, scored = evidence.ranks(), evidence.verdicts.is_scored
     rows = np.flatnonzero(scored & (rank <= top)) if rows is None else rows
-    if len(rows) * len(evidence.values) > _MAX_EXPLAINED:
+    if len(rows) * len(evidence.sheet.values) > _MAX_EXPLAINED:
         raise SuboutError(
             f"that explains {len(rows):,} rows (ties share a rank) in all features,"
             f" and the limit is {_MAX_EXPLAINED:,} values; lower top, or pass fewer keys"

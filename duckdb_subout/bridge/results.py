@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from .. import options as declared
+from ..cells.sheet import Sheet
 from ..clustering.model import NO_CLUSTER
 from ..errors import SuboutError
 from ..explanation.verdicts import NO_MODEL
@@ -35,23 +36,23 @@ def _masked(values: np.ndarray, absent: np.ndarray) -> pa.Array:
 def _verdict_columns(
     evidence: Evidence, percentile: np.ndarray, rank: np.ndarray | None = None
 ) -> dict[str, pa.Array]:
-    verdicts, flagged = evidence.verdicts, evidence.flagged()
-    unscored, unjudged = ~verdicts.is_scored, verdicts.cluster < NO_CLUSTER
-    unplaced = unjudged
-    if evidence.model.peers:
-        unplaced = unjudged | evidence.model.is_peerless[evidence.group]
+    model, verdicts = evidence.model, evidence.verdicts
+    unscored, unplaced = ~verdicts.is_scored, verdicts.cluster < NO_CLUSTER
+    unjudged = unplaced if model.is_exact else unscored
+    if model.peers:
+        unplaced = unplaced | model.is_peerless[evidence.group]
     return {
-        "is_outlier": _masked(flagged, unjudged),
-        "is_clustered": _masked(~flagged, unplaced),
+        "is_outlier": _masked(evidence.flagged(), unjudged),
+        "is_clustered": _masked(verdicts.cluster >= 0, unplaced),
         "outlier_score": _masked(verdicts.score, unscored),
         "outlier_percentile": _masked(percentile, unscored),
         "reason": evidence.reasons(percentile, rank),
-        "unsteered_score": _masked(verdicts.unsteered, unscored),
+        "unsteered_score": _masked(verdicts.scores.unsteered, unscored),
     } | ({} if rank is None else {"outlier_rank": _masked(rank, unscored)})
 
 
 def _subspaces(evidence: Evidence, rows: np.ndarray | slice, names: pa.Array) -> pa.Array:
-    named = evidence.verdicts.named[rows]
+    named = evidence.verdicts.scores.named[rows]
     used = named >= 0
     return name_lists(named[used], np.einsum("ij->i", used.view(np.int8)), names)
 
@@ -76,7 +77,10 @@ def ranked(function: str, evidence: Evidence) -> Answer:
     rank, n = evidence.ranks(), max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
     columns = _verdict_columns(evidence, (n + 1 - rank) * (100 / n), rank)
     table, names = pa.record_batch(columns), feature_names(evidence.model)
-    evidence = replace(evidence, values=np.empty((0, 0)))
+    # The answer outlives the run, and must not hold on to its rows.
+    groups = [replace(own, ranking=None, grids=None, _wordings={}) for own in evidence.model.groups]
+    sheet = Sheet({}, [], np.empty((0, 0)), [])
+    evidence = replace(evidence, model=replace(evidence.model, groups=groups), sheet=sheet)
 
     def answer(rows: np.ndarray) -> pa.Array:
         own = answers.as_slice(rows)
@@ -94,6 +98,7 @@ class Scores:
 
     def __init__(self, scorer: Scorer, id: list[str]) -> None:
         self.scorer, self.id, self.names = scorer, id, feature_names(scorer.model)
+        self._needed = np.array([[not feature.is_optional] for feature in scorer.model.features])
         self._partition_names = set(map(declared.folded, scorer.model.options["partition_by"]))
 
     def _listed(self, flags: np.ndarray) -> pa.Array:
@@ -112,13 +117,13 @@ class Scores:
         require_free_names("score", id or columns)
         (evidence, unseen), everything = self.scorer.judge(columns), slice(None)
         levels, shares = evidence.model.percentiles
-        ids = evidence.cluster_ids(everything)
+        ids = evidence.cluster_ids()
         found = {
             **_verdict_columns(evidence, np.interp(evidence.verdicts.score, levels, shares, 0.0)),
             **_peer_columns(evidence, everything),
             "subspace": _subspaces(evidence, everything, self.names),
             "cluster_id": _masked(ids, ids < 0),
-            "missing_features": self._listed(np.isnan(evidence.values)),
+            "missing_features": self._listed(np.isnan(evidence.sheet.values) & self._needed),
             "unseen_features": self._listed(unseen),
         }
         return answers.one_each(answers.packed("score", found))

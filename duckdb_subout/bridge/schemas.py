@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..errors import SuboutError
-from ..options import META_OPTIONS, OPTIONS, READING, folded
+from ..options import META_OPTIONS, OPTIONS, RANKING, READING, folded
 
 SENTINEL = "__subout_end"  # marks the extra row that carries the columns of an empty source
 NOTHING = "__subout_nothing"  # the one column of a table that was not given
@@ -51,12 +51,16 @@ RESULTS = {
         "cluster_count": "BIGINT",
         "coverage": "DOUBLE",
     }
-    | {option.name: _SQL_TYPES[option.kind] for option in OPTIONS if option not in READING}
+    | {
+        option.name: _SQL_TYPES[option.kind]
+        for option in OPTIONS
+        if option not in READING and option not in RANKING
+    }
     | {"treatments": _TREATMENTS, "partition_key": "VARCHAR"}
     | _PEERS
     | {option.name: _SQL_TYPES[option.kind] for option in META_OPTIONS}
     | {"meta_treatments": _TREATMENTS}
-    | {option.name: _SQL_TYPES[option.kind] for option in READING},
+    | {option.name: _SQL_TYPES[option.kind] for option in READING + RANKING},
     "quality": {"quality": "DOUBLE", "coverage": "DOUBLE", "cluster_count": "BIGINT"},
     "explain": {
         "outlier_rank": "BIGINT",

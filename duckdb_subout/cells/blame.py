@@ -78,6 +78,15 @@ def _examine(
     return best, left
 
 
+def blame_worst(model: CellModel, values: np.ndarray, alone: np.ndarray, least: float) -> Blamed:
+    """One cell of each row in which any has the `least` evidence."""
+    evidence = model.evidence(range(len(values)), values, alone)
+    if not len(rows := np.flatnonzero(evidence.max(axis=0) >= least)):
+        return Blamed.joined([])
+    own = (part.take(rows, axis=1) for part in (values, alone, evidence))
+    return _examine(model, *own)[0]._replace(row=rows)
+
+
 def blame(model: CellModel, values: np.ndarray, alone: np.ndarray) -> Blamed:
     """The cells with any evidence against them. `alone` is what needs no other column."""
     rows, order, found = np.arange(values.shape[1]), np.array(model.order), []

@@ -13,6 +13,7 @@ from .keys import KeyPart, hashed, numbered, sizes_of
 from .profiles import Profile, step_of
 
 _RANGES = 16, 4  # into which a number is cut: fine for itself, coarse beside other columns
+_LEVELS = 24  # a number with no more values is a scale, a code or the hour
 _REPEATED = 0.02  # the share of values that must occur twice for a column to serve as a key
 
 
@@ -43,10 +44,22 @@ class SampleColumn:
     profile: Profile
     values: np.ndarray  # with placeholders and wild values blank
     is_exact: bool  # whether later rows will repeat its numbers to the last bit
+    is_firm: bool = False  # only for rules that can be nearly certain, which ranges cannot
 
     @cached_property
     def ordered(self) -> np.ndarray:
         return np.sort(self.values)[: np.count_nonzero(self.values == self.values)]
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Around 0, which blanks have."""
+        ordered, order = self.ordered, np.argsort(self.values)[: len(self.ordered)]
+        found = np.zeros(len(self.values))
+        found[order] = np.searchsorted(ordered, ordered) + np.searchsorted(
+            ordered, ordered, "right"
+        )
+        found[order] -= len(ordered)
+        return found
 
     @cached_property
     def exact(self) -> Grouping:
@@ -85,6 +98,12 @@ class SampleColumn:
                 found.add(_between(low, ordered[min(place + int(size) // 8, len(ordered) - 1)]))
         return tuple(sorted(found))
 
+    @property
+    def keys(self) -> list[Grouping]:
+        """A magnitude is no firm key, since its values say nothing of the ones beside them."""
+        is_magnitude = self.profile.is_number and len(self.exact.sizes) > _LEVELS
+        return [] if self.is_firm and is_magnitude else self.groupings
+
     @cached_property
     def groupings(self) -> list[Grouping]:
         """The ways in which it can be part of a key, the finest first."""
@@ -93,7 +112,7 @@ class SampleColumn:
             return []
         if self.is_exact and sizes[sizes > 1].sum() >= _REPEATED * sizes.sum():
             found.append(self.exact)
-        for ranges in _RANGES if self.profile.is_number else ():
+        for ranges in _RANGES if self.profile.is_number and not self.is_firm else ():
             ranges = min(ranges, int(np.sqrt(len(self.ordered) / 2)) + 1)
             if (len(sizes) > ranges or not found) and (edges := self.edges(ranges)):
                 part = KeyPart(self.place, edges)

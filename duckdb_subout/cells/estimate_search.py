@@ -40,6 +40,8 @@ _CHANCE, _WORTH = 14, 0.01  # a term explains so many rows' worth of variance, a
 _CODE_WORTH = 0.05  # the same for a code
 _CLIP = 6  # median errors, beyond which an error is taken for a wrong value
 _FREEDOMS = 2, 3, 4  # no lighter tail is believed: sound rows of real tables lie further out
+_QUARTILES, _WIDER = 1.35, 3  # the deviations between them; and more than chance widens that
+_UNEXPLAINED = 0.5  # of the variance; with more, hardly any value is beyond doubt wrong
 _LEAST_GAIN = 0.03  # nats a row
 
 
@@ -104,7 +106,7 @@ def _regress(
         return found
 
     # The first pruning is lenient, since wrong values still hide small terms.
-    for rounds, share, most in ((1, least / 10, 2 * _MOST_GIVEN), (3, least, _MOST_GIVEN)):
+    for rounds, share, most in ((2, least / 10, 2 * _MOST_GIVEN), (3, least, _MOST_GIVEN)):
         owners = np.unique([terms[k].column for k in usable], return_inverse=True)[1]
         usable = usable[prune(np.linalg.inv(refit(rounds)[0]), owners, share, most)]
     _, slopes, errors = refit(3)
@@ -125,11 +127,18 @@ def _best_code(fit: _Fit, others: list[SampleColumn]) -> Grouping | None:
     least = (1 - max(_CODE_WORTH, _CHANCE / len(errors))) * (errors @ errors)
     for other in others:
         is_code = not other.profile.is_number or other.profile.step == 1
-        if is_code and other.exact in other.groupings:
+        if is_code and other.exact in other.keys:
             left = errors - _held_out(other.exact, fit.rows, errors, 1)
             if left @ left < least:
                 best, least = other.exact, left @ left
     return best
+
+
+def _added(left: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The variance of each code whose rows, in order, are spread far more than those of others."""
+    spreads = (left[starts + 3 * sizes // 4] - left[starts + sizes // 4]) / _QUARTILES
+    usual = robust.median(spreads)
+    return np.square(spreads * ((sizes >= _ROWS_A_TERM) & (spreads > _WIDER * usual)))
 
 
 def _offsets(code: Grouping, left: np.ndarray, values: np.ndarray) -> ByKey | None:
@@ -146,7 +155,9 @@ def _offsets(code: Grouping, left: np.ndarray, values: np.ndarray) -> ByKey | No
     below, median, above = left[starts + sizes // 2 + np.array([[-1], [0], [1]])]
     runner_up = np.where(median - below <= above - median, below, above)
     # A median of n values has π / 2n of their variance.
-    numbers = np.array([median, runner_up, 0 * median, np.sqrt(1 + np.pi / 2 / (sizes - 1))])
+    numbers = np.array(
+        [median, runner_up, _added(left, starts, sizes), np.sqrt(1 + np.pi / 2 / (sizes - 1))]
+    )
     middle = robust.median(left)
     other = middle, middle, np.mean(np.square(median - middle)), 1
     return ByKey(code.part, keys[order[starts]], np.column_stack([numbers, other]))
@@ -236,6 +247,21 @@ def _fit(
         fit,
         code,
     )
+
+
+def may_be_sharp(column: SampleColumn, others: list[SampleColumn]) -> bool:
+    """A quick look: whether the ranks of the other numbers, or one key, explain most of its own."""
+    own, rows = column.ranks, np.flatnonzero(column.values == column.values)
+    total = own @ own
+    if numbers := [other.ranks for other in others if other.profile.is_number]:
+        data = np.array(numbers)
+        shared, spread = data @ own, data @ data.T + np.eye(len(data))
+        left = total - shared @ np.linalg.solve(spread, shared)
+        if left * len(rows) <= _UNEXPLAINED * total * (len(rows) - len(data)):
+            return True
+    keys = (other.exact for other in others if other.keys)
+    errors = (own[rows] - _held_out(key, rows, own[rows], 1e-9) for key in keys)
+    return any(left @ left <= _UNEXPLAINED * total for left in errors)
 
 
 def search(

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.regression import piecewise
+from ..kernels.regression import add_terms, piecewise
 from ..kernels.rows import HUGE
 from .keys import Index, KeyPart, hashed
 from .robust import RIDGE
@@ -81,6 +81,15 @@ class Trend:
         return list(dict.fromkeys(term.column for term in self.terms))
 
     @cached_property
+    def _by_column(self) -> dict[tuple[int, float], np.ndarray]:
+        """As `add_terms` takes them. BLAS will not do, since its rounding depends on the batch."""
+        found: dict[tuple[int, float], list] = {}
+        for term, weight, mean in zip(self.terms, self.weights, self.means, strict=True):
+            numbers = weight, mean, term.knot, (LINE, BEND, IS).index(term.form)
+            found.setdefault((term.column, term.shift), []).append(numbers)
+        return {key: np.array(own, float) for key, own in found.items()}
+
+    @cached_property
     def _without(self) -> tuple[np.ndarray, np.ndarray]:
         """For each set of blank columns, as bits: the weights, and the variance that is lost."""
         bits = np.array([self.given.index(term.column) for term in self.terms])
@@ -94,15 +103,14 @@ class Trend:
 
     def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums, and the variance that blanks add to each."""
-        terms = evaluate(self.terms, values)
         sums, variance = np.full(values.shape[1], self.level), np.zeros(values.shape[1])
-        for term, mean, weight in zip(terms, self.means, self.weights, strict=True):
-            term -= mean
-            sums += weight * term  # not by BLAS, whose rounding depends on the batch
+        for (j, shift), own in self._by_column.items():
+            add_terms(scaled(values[j], shift), own, sums)
         if len(rows := np.flatnonzero(sums != sums)):
             blanks = sum(np.isnan(values[j, rows]) << k for k, j in enumerate(self.given))
             weights, lost = self._without
-            sums[rows] = sum(weights[:, blanks] * np.nan_to_num(terms[:, rows]), self.level)
+            terms = evaluate(self.terms, values.take(rows, axis=1)) - self.means[:, None]
+            sums[rows] = sum(weights[:, blanks] * np.nan_to_num(terms), self.level)
             variance[rows] = lost[blanks]
         return sums, variance
 

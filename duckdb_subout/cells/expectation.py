@@ -71,7 +71,7 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
         (mended, mends), holds = formula.mended(j, values, profile), formula.tested(values)[0]
         solved, mends = np.where(holds, values[j], mended[j]), mends | holds
         is_bad_input = holds & (evidence >= EXAMINED) & (j != formula.result)
-        offer(formula, solved, mends & ~is_broken & ~is_bad_input)
+        offer(formula, solved, mends & ~(is_broken & holds) & ~is_bad_input)
         rows, found = model.by_formula(formula, values)
         own = found[formula.columns.index(j)]
         stronger = own > np.minimum(evidence[rows] - 1, LEAST)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..features.feature import Feature
+from ..features.sampling import Order
 from ..runtime import tasks
 from . import judging, learning, patterns, segments, verdict
 from .blame import EXAMINED, Blamed
@@ -53,11 +54,12 @@ class Kept:
     def _with_text(self, model: CellModel, categories: dict[str, TextRules]) -> CellModel:
         return replace(model, text_rules=categories | self.text_rules, blank_words=self.blank_words)
 
-    def learnt(self, features: list[Feature]) -> CellModel:
-        kinds = [feature.kind for feature in features]
-        model, categories = learning.learn(self.values, kinds, self.cells, self.is_sample), {}
+    def learnt(self, features: list[Feature], firm: Order | None = None) -> CellModel:
+        """See `learning.learn`."""
+        model = learning.learn(self.values, features, self.cells, self.is_sample, firm)
+        categories = {}
         for feature, profile in zip(features, model.profiles, strict=True):
-            if profile.counts.size:
+            if profile.counts.size and not feature.part:
                 codes, counts = profile.counts.astype(int)
                 labels = pa.array([feature.labels[code] for code in codes], pa.large_string())
                 rules = _text_rules(labels, counts)

@@ -5,6 +5,8 @@ A cell's row is its place among those rows.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..runtime import tasks
@@ -15,6 +17,7 @@ from .sheet import Rows, Sheet, rows_of
 from .texts import STRAY, Faults
 from .verdict import repeated
 
+Blame = Callable[[CellModel, np.ndarray, np.ndarray], Blamed]
 _CHUNK_ROWS, _CHUNK_VALUES = 1 << 15, 1 << 23
 
 
@@ -33,18 +36,37 @@ def text_faults(sheet: Sheet, model: CellModel, j: int, codes: np.ndarray) -> Fa
     return rules.judge(texts, rows, model.sure)
 
 
+def _text_evidence(sheet: Sheet, model: CellModel, j: int, codes: np.ndarray) -> np.ndarray:
+    """A stored model's own categories are judged once, and not with every batch."""
+    known, found = np.zeros(len(codes), bool), np.zeros(len(codes))
+    if (
+        sheet.is_new
+        and sheet.is_category(j)
+        and len(own := model.profiles[j].counts[0].astype(int))
+    ):
+        if j not in model.judged_labels:
+            model.judged_labels[j] = text_faults(sheet, model, j, own).evidence
+        places = np.searchsorted(own, codes).clip(max=len(own) - 1)
+        known, found = own[places] == codes, model.judged_labels[j][places]
+    if not known.all():
+        found[~known] = text_faults(sheet, model, j, codes[~known]).evidence
+    return found
+
+
 def _by_text(sheet: Sheet, model: CellModel, rows: Rows, are_categories: bool) -> dict:
     """For each such column with any, the evidence against each row's text."""
 
     def of(j: int) -> np.ndarray | None:
         codes = sheet.texts[j].tally(rows)[0]
-        if not len(codes) or not (found := text_faults(sheet, model, j, codes).evidence).any():
+        found = _text_evidence(sheet, model, j, codes)
+        if not found.any():
             return None
         evidence = np.zeros(len(sheet.texts[j].values) + 1, np.float32)
         evidence[codes] = found
         return evidence[sheet.texts[j].codes[rows]]
 
     places = [j for j in sheet.texts if sheet.is_category(j) == are_categories]
+    places = [j for j in places if j not in model.exempt]
     found = tasks.each(of, places, alone=not isinstance(rows, slice))
     return {j: own for j, own in zip(places, found, strict=True) if own is not None}
 
@@ -70,13 +92,10 @@ def _with_respelt(blamed: Blamed, respelt: np.ndarray, model: CellModel) -> Blam
     return Blamed.joined([blamed, *(_lone(j, own * least) for j, own in enumerate(respelt))])
 
 
-def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
-    """All that have any evidence against them."""
+def in_matrix(sheet: Sheet, model: CellModel, rows: Rows, choose: Blame = blame) -> Blamed:
+    """Those that the matrix shows, but for placeholders."""
     values, by_text = rows_of(sheet.values, rows), _by_text(sheet, model, rows, True)
-    size, found = min(_CHUNK_ROWS, _CHUNK_VALUES // max(len(values), 1)), []
-    for j, profile in enumerate(model.profiles):
-        for value, count in profile.placeholders:
-            found.append(_lone(j, (values[j] == value) * np.float32(repeated(model.sure, count))))
+    size = min(_CHUNK_ROWS, _CHUNK_VALUES // max(len(values), 1))
 
     @np.errstate(all="ignore")
     def in_chunk(begin: int) -> Blamed:
@@ -85,11 +104,20 @@ def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
         alone = np.array([profile.wildness(own[j]) for j, profile in enumerate(model.profiles)])
         for j, evidence in by_text.items():
             alone[j] = evidence[span]
-        blamed = blame(model, own, alone)
+        blamed = choose(model, own, alone)
         return blamed._replace(row=blamed.row + begin)
 
-    found += tasks.each(in_chunk, range(0, values.shape[1] if len(values) else 0, size))
-    blamed = Blamed.joined([outside(sheet, model, rows), *found])
+    return Blamed.joined(tasks.each(in_chunk, range(0, values.shape[1] * bool(len(values)), size)))
+
+
+def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
+    """All that have any evidence against them."""
+    found = [outside(sheet, model, rows)]
+    for j, profile in enumerate(model.profiles):
+        for value, count in () if j in model.exempt else profile.placeholders:
+            is_held = sheet.values[j, rows] == value
+            found.append(_lone(j, is_held * np.float32(repeated(model.sure, count))))
+    blamed = Blamed.joined([*found, in_matrix(sheet, model, rows)])
     return _with_respelt(blamed, rows_of(sheet.respelt, rows), model) if sheet.is_new else blamed
 
 

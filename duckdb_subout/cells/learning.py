@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -12,7 +11,8 @@ import numpy as np
 
 from ..features import dependence, sampling
 from ..features.columns import CATEGORY
-from ..kernels.lookups import mix_in
+from ..features.feature import REPEATS, Feature
+from ..features.sampling import Order
 from ..runtime import tasks
 from . import estimate_search, formula_sets, lookup_search, lookups, robust, verdict
 from .columns import SampleColumn
@@ -30,37 +30,6 @@ _MEDIAN_ROWS = 1 << 16  # that the medians of codes come from
 _SHARP = 0.4  # of a column's deviations: a sum of terms follows a product more closely than that
 _ALL_PAIRS = 32  # in a wider table a column is tried with half as many others
 _Start = tuple[Estimate | None, list[Lookup]]  # a column's estimate, or else its dependencies
-
-
-def _order(values: np.ndarray) -> list[int]:
-    """An order of the columns that depends on their values alone, and mostly on their extremes."""
-    low, high = np.nan_to_num(sampling.extremes(values))
-    sums = np.zeros(len(values), np.int64)
-    for tied in np.flatnonzero((np.equal.outer(low, low) & np.equal.outer(high, high)).sum(0) > 1):
-        sums[tied] = (np.nan_to_num(values[tied]).view(np.int64) >> 32).sum()
-    # Columns with the very same values differ only in how they go with the others.
-    keys, joint = list(zip(low, high, sums, strict=True)), np.zeros(len(values), np.uint64)
-    counts = Counter(keys)
-    if len(counts) < len(keys):
-        lone = sorted((j for j, key in enumerate(keys) if counts[key] == 1), key=keys.__getitem__)
-        rows = fingerprints(values, lone)
-        for j in (j for j, key in enumerate(keys) if counts[key] > 1):
-            joint[j] = mix_in(rows, values[j]).sum()
-    return np.lexsort((joint, sums, high, low)).tolist()
-
-
-def fingerprints(values: np.ndarray, order: list[int]) -> np.ndarray:
-    """A hash of each row that depends neither on the other rows nor on the columns' names."""
-    hashes = np.ones(values.shape[1], np.uint64)
-
-    def fill(span: tuple[int, int]) -> None:
-        for j in order:  # a blank becomes infinite, or it would blank the whole hash
-            hashes[slice(*span)] = mix_in(
-                hashes[slice(*span)], np.fmin(values[j, slice(*span)], np.inf)
-            )
-
-    tasks.each(fill, tasks.chunks(len(hashes), 1))
-    return hashes
 
 
 def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[SampleColumn]]:
@@ -103,6 +72,8 @@ class _Search(NamedTuple):
 
     def estimate(self, column: SampleColumn, others: list[SampleColumn]) -> Estimate | None:
         if not (others and column.is_spread) or len(column.ordered) < _MIN_ROWS:
+            return None
+        if column.is_firm and not estimate_search.may_be_sharp(column, others):
             return None
         return estimate_search.search(column, others, self.sample, self.larger)
 
@@ -167,14 +138,19 @@ class _Search(NamedTuple):
 
 
 def _columns(
-    values: np.ndarray, kinds: list[str], rows: np.ndarray, order: list[int], is_sample: bool
+    values: np.ndarray,
+    kinds: list[str],
+    rows: np.ndarray,
+    order: list[int],
+    is_sample: bool,
+    is_firm: bool,
 ) -> Iterator[SampleColumn]:
     for j in order:
         tasks.checkpoint()
         own, is_exact = values[j, rows], kinds[j] == CATEGORY or not is_sample
         found = profile(values[j], own, kinds[j], is_exact)
         own[found.is_placeholder(own) | found.is_remote(own)] = np.nan
-        yield SampleColumn(j, kinds[j], found, own, is_exact)
+        yield SampleColumn(j, kinds[j], found, own, is_exact, is_firm)
 
 
 def unlearnt(cells: int) -> CellModel:
@@ -184,15 +160,19 @@ def unlearnt(cells: int) -> CellModel:
 
 
 @np.errstate(all="ignore")
-def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> CellModel:
+def learn(
+    values: np.ndarray, features: list[Feature], cells: int, is_sample: bool, firm: Order | None
+) -> CellModel:
     """From `values[feature, row]`, of a table with so many `cells`.
 
-    The numbers of a sample may be off in their last digits.
+    The numbers of a sample may be off in their last digits. With the order of the values in `firm`,
+    it learns only what can make a contradiction nearly certain, and nothing about context.
     """
-    order, n = _order(values), values.shape[1]
-    hashes = fingerprints(values, order)
-    drawn = sampling.sample_rows(hashes, sampling.SAMPLE_ROWS)
-    columns = list(_columns(values, kinds, drawn, order, is_sample))
+    kinds, n = [feature.kind for feature in features], values.shape[1]
+    order, hashes, ranges, drawn = firm or sampling.order_of(values, np.array(kinds) == CATEGORY)
+    order = sorted(order, key=np.nan_to_num(ranges).T.tolist().__getitem__)  # parts before totals
+    columns = list(_columns(values, kinds, drawn, order, is_sample, bool(firm)))
+    exempt = [j for j, own in enumerate(features) if own.part or (firm and own.is_context)]
     by_place = sorted(columns, key=lambda column: column.place)
     profiles = [column.profile for column in by_place]
     model = replace(
@@ -201,8 +181,9 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
         profiles=profiles,
         rules=[[] for _ in order],
         is_sample=is_sample,
+        exempt=exempt,
     )
-    if n < _MIN_ROWS or len(order) < 2:
+    if n < _MIN_ROWS or len(order) < 2 or len(exempt) == len(order):
         return model
     values = without_placeholders(profiles, values)
 
@@ -211,7 +192,9 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
         return values.take(sampling.sample_rows(hashes, _MEDIAN_ROWS), axis=1)
 
     search = _Search(values, np.array([c.values for c in by_place]), larger, model)
+    columns = [column for column in columns if features[column.place].part != REPEATS]
     others = _candidates(columns, search.sample)
+    others = [[] if c.place in exempt else own for c, own in zip(columns, others, strict=True)]
     places = range(len(columns))
 
     @np.errstate(all="ignore")
@@ -229,5 +212,5 @@ def learn(values: np.ndarray, kinds: list[str], cells: int, is_sample: bool) -> 
         first = started[k] if len(own) == len(others[k]) else start(columns[k], own)
         return search.rules(columns[k], own, *first)
 
-    found = dict(zip(order, tasks.each(rules_for, places), strict=True))
-    return replace(model, rules=[found[j] for j in places], formulas=formulas)
+    found = {columns[k].place: own for k, own in enumerate(tasks.each(rules_for, places))}
+    return replace(model, rules=[found.get(j, []) for j in range(len(order))], formulas=formulas)

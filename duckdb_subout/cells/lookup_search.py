@@ -82,7 +82,7 @@ def _are_explained(broken: np.ndarray, asked: np.ndarray, keys: np.ndarray) -> b
 
 def determinants(column: SampleColumn, others: list[SampleColumn]) -> list[KeyPart]:
     """Columns whose value nearly always gives this one's, each for rows that none before covers."""
-    parts = [g for other in others for g in other.groupings[:1] if not g.part.edges]
+    parts = [g for other in others for g in other.keys[:1] if not g.part.edges]
     if not parts or column.exact not in column.groupings:
         return []
     keys = np.array([part.numbers for part in parts])
@@ -114,7 +114,7 @@ def search(
 
     Only the rows that `is_open` flags are to be predicted.
     """
-    parts = [grouping for other in others for grouping in other.groupings]
+    parts = [grouping for other in others for grouping in other.keys]
     targets = [_Target(grouping) for grouping in column.groupings[:2]]
     if not parts or not targets or np.count_nonzero(is_open) < _WORTH * len(is_open) + _LEAST_GAIN:
         return []

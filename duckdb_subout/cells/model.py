@@ -45,6 +45,12 @@ class CellModel:
     threshold: float  # the evidence that makes a cell suspect
     is_sample: bool  # whether its counts are those of a sample
     segments: list[Segment] = field(default_factory=list)
+    exempt: list[int] = field(default_factory=list)  # features that are never blamed
+
+    @cached_property
+    def judged_labels(self) -> dict[int, np.ndarray]:
+        """By feature, as they are worked out: the evidence against each of its categories."""
+        return {}
 
     @cached_property
     def dependents(self) -> list[list[int]]:
@@ -103,6 +109,7 @@ class CellModel:
             return rows, np.empty((len(formula.columns), 0))
         broken = values.take(rows, axis=1)
         odds = np.array([self._odds(formula, j, broken) for j in formula.columns])
+        odds[np.isin(formula.columns, self.exempt)] = -_MOST
         return rows, formula.evidence(self.sure) + odds - odds.max(axis=0)
 
     def evidence(
@@ -126,4 +133,5 @@ class CellModel:
             for j, own in zip(formula.columns, evidence, strict=True):
                 if j in places:
                     found[places[j], rows] = np.maximum(found[places[j], rows], own)
+        found[[places[j] for j in self.exempt if j in places]] = 0
         return np.nan_to_num(found, copy=False).clip(-_MOST, _MOST, out=found)

@@ -71,12 +71,14 @@ class Sheet:
 
     @property
     def cells(self) -> int:
-        return self.values.shape[1] * len(self.names)
+        return self.values.shape[1] * (len(self.names) - sum(bool(f.part) for f in self.features))
 
     def _text(self, j: int) -> Texts | None:
         if j >= len(self.features):
             return Texts.of(self.source[self.names[j]])
         feature, own = self.features[j], self.values[j]
+        if feature.part:
+            return None
         if feature.kind != CATEGORY:
             column = columns.plain(self.source.get(feature.column, pa.nulls(0)))
             may_stray = columns.is_text(column.type) and np.isnan(own).any()

@@ -11,12 +11,12 @@ import numpy as np
 
 LEAST = float(np.log(1000))  # so that under one sound cell in a thousand can be suspect
 # Markov's bound is met only if every sound cell has no evidence or just enough. They spread out.
-_SLACK = 5
+SLACK = 5
 
 
 def sure(cells: int) -> float:
     """The evidence of a lone fault that leaves no doubt, in a table with so many cells."""
-    return max(float(np.log(max(cells, 1))), LEAST) + float(np.log(_SLACK))
+    return max(float(np.log(max(cells, 1))), LEAST) + float(np.log(SLACK))
 
 
 def repeated(lone: float, rows: np.ndarray | float) -> np.ndarray:
@@ -30,6 +30,6 @@ def threshold(evidence: np.ndarray, cells: int) -> float:
     This is Benjamini and Hochberg's procedure for such ratios (Wang and Ramdas's e-BH).
     """
     falling = np.sort(evidence[evidence >= LEAST])[::-1]
-    needed = np.log(max(cells, 1) / _SLACK / np.arange(1, len(falling) + 2))
+    needed = np.log(max(cells, 1) / SLACK / np.arange(1, len(falling) + 2))
     passed = np.flatnonzero(falling >= needed[:-1])
     return max(float(needed[passed[-1] if len(passed) else 0]), LEAST)

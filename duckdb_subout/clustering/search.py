@@ -25,7 +25,7 @@ Found = tuple[list[Cluster], Density]
 
 def _scales(sample: Sample, scale: str) -> np.ndarray:
     if scale == "minmax":
-        return scaling.minmax(sample.ranges, sample.categorical)
+        return scaling.minmax(sample.order.ranges, sample.categorical)
     return sample.scales if scale == "auto" else scaling.unscaled(len(sample.values))
 
 
@@ -106,7 +106,7 @@ def find_clusters(sample: Sample, settings: Settings) -> Clustering:
         space, (found, rule) = _guided(sample, scales, settings)
         order, starts = sample.rows, None
     if search == "exact":
-        order, starts = sampling.distinct_rows(sample.values, sample.hashes)
+        order, starts = sampling.distinct_rows(sample.values, sample.order.hashes)
         points = scaling.apply(sample.values.take(order[starts[:-1]], axis=1), scales)
         space = Space(points, np.diff(starts).astype(float), sample.categorical)
         found = _exact(space, rule, settings)

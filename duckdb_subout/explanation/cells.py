@@ -12,7 +12,7 @@ from ..cells.estimates import Estimate
 from ..cells.formulas import Formula, Product, product
 from ..cells.keys import KeyPart
 from ..cells.lookups import Lookup
-from ..cells.model import CellModel, Rule
+from ..cells.model import CellModel
 from ..cells.profiles import SINGLE
 from ..features.columns import CATEGORY, NUMBER, TIME
 from ..features.feature import Feature
@@ -25,7 +25,7 @@ def quoted(text: str) -> str:
     return f"'{text if len(text) <= _QUOTED else text[: _QUOTED - 1] + '…'}'"
 
 
-def _listed(words: list[str], joint: str = "and") -> str:
+def listed(words: list[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
@@ -94,7 +94,7 @@ class Writer:
         if formula.scope:
             k, kept = formula.scope
             counts += f" with {self.features[k].name} "
-            counts += _listed([self.shown(k, value, True) for value in kept], "or")
+            counts += listed([self.shown(k, value, True) for value in kept], "or")
         return f"{words} is {result}; that holds in {counts}"
 
     def _lookup(self, lookup: Lookup, j: int, row: np.ndarray, is_source: bool) -> str:
@@ -103,7 +103,7 @@ class Writer:
         given = [
             f"{self.features[part.column].name} {self._range(part, row)}" for part in lookup.key
         ]
-        such = f"of {self._rows(size)} with {_listed(given)}"
+        such = f"of {self._rows(size)} with {listed(given)}"
         usual = "" if lookup.target.edges else self.shown(j, typical, True)
         has_usual = is_source and usual and 2 * support > size
         if has_usual and (lookup.is_dependency or support >= min(size - 1, _NEARLY_ALL * size)):
@@ -121,20 +121,15 @@ class Writer:
             return f"{words}, and their median is about {self.shown(j, typical)}"
         return words
 
-    def _estimate(self, estimate: Estimate, j: int, row: np.ndarray) -> str:
-        about = self.model.profiles[j].estimated(estimate.expected(row[:, None]))[0]
-        given = _listed([self.named(k, row) for k in estimate.given if row[k] == row[k]])
+    def by_estimate(self, estimate: Estimate, j: int, row: np.ndarray, about: float) -> str:
+        given = listed([self.named(k, row) for k in estimate.given if row[k] == row[k]])
         return f"rows with {given} have about {self.shown(j, about)}"
 
-    def by_rule(self, rule: Rule | Formula, j: int, row: np.ndarray, is_source: bool) -> str:
+    def by_rule(self, rule: Lookup | Formula, j: int, row: np.ndarray, is_source: bool) -> str:
         """What a rule says of a cell. Only the `source` of the expected value names one."""
         if isinstance(rule, Lookup):
             return self._lookup(rule, j, row, is_source)
-        return (
-            self._formula(rule, j, row)
-            if isinstance(rule, Formula)
-            else self._estimate(rule, j, row)
-        )
+        return self._formula(rule, j, row)
 
     def far_out(self, j: int) -> str:
         return f", where most rows have {self._most(j)}"
@@ -155,7 +150,7 @@ class Writer:
         if pattern.grain == patterns.WORDS:
             return f" has no letter, where {counts} have one"
         shape = patterns.shapes_of(pa.array([text]), pattern.grain, pattern.marks)[0].as_py()
-        usual = _listed([quoted(own) for own in pattern.usual], "or")
+        usual = listed([quoted(own) for own in pattern.usual], "or")
         if pattern.grain in (patterns.MARKS, patterns.ONCE):
             for mark in (mark for mark in pattern.usual[0] if mark not in shape):
                 return f" has no {quoted(mark)}, where {counts} have the marks {usual}"

@@ -48,6 +48,15 @@ class Doubts:
         return found
 
     @cached_property
+    def _wildness(self) -> np.ndarray:
+        return self.model.profiles[self.j].wildness(self.values[self.j])
+
+    @cached_property
+    def _estimated(self) -> np.ndarray:
+        (estimate,) = (rule for rule in self.model.rules[self.j] if isinstance(rule, Estimate))
+        return self.model.profiles[self.j].estimated(estimate.expected(self.values))
+
+    @cached_property
     def _is_respelt(self) -> np.ndarray:
         sheet, j = self.sheet, self.j
         if not (sheet.is_new and sheet.is_category(j)):
@@ -70,9 +79,7 @@ class Doubts:
             found.value[is_slip], found.source[is_slip] = meant[j, is_slip], None
         # That a wild value is in a range of its own says nothing of what it was.
         is_vague = np.array([isinstance(own, Lookup) and _estimates(own) for own in found.source])
-        is_vague &= self.model.profiles[j].wildness(self.values[j]) > np.maximum(
-            found.evidence, EXAMINED
-        )
+        is_vague &= self._wildness > np.maximum(found.evidence, EXAMINED)
         found.value[is_vague], found.source[is_vague] = np.nan, None
         is_respelt = self._is_respelt & (found.evidence < EXAMINED)
         found.value[is_respelt], found.source[is_respelt] = self.values[j, is_respelt], None
@@ -104,7 +111,7 @@ class Doubts:
         if value != value:
             held = self.sheet.values[j, self.rows[k]]
             return writer.shown(j, held), writer.placeholder(j, held)
-        wildness, found = self.model.profiles[j].wildness(np.array([value]))[0], self._expectation
+        wildness, found = self._wildness[k], self._expectation
         is_wild = found.evidence[k] < min(wildness / 2, EXAMINED) or not found.cause[k]
         return writer.shown(j, value), writer.far_out(j) if is_wild else ""
 
@@ -116,7 +123,10 @@ class Doubts:
             cause = None  # it would add little, or name another value than the expected one
         rules = [cause] * bool(cause) + [source] * (source is not None and source is not cause)
         clauses = [
-            writer.by_rule(rule, self.j, self.values[:, k], rule is source) for rule in rules
+            writer.by_estimate(rule, self.j, self.values[:, k], self._estimated[k])
+            if isinstance(rule, Estimate)
+            else writer.by_rule(rule, self.j, self.values[:, k], rule is source)
+            for rule in rules
         ]
         words = "; ".join([own, *clauses]) if own else ", where " + "; ".join(clauses)
         given = [j for rule in rules for j in rule.given]

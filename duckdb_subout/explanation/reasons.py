@@ -1,173 +1,235 @@
-"""Reasons: why a row is unusual, in one sentence with the user's names and units."""
+"""Reasons: the evidence that set a row's score, in the user's names and units.
+
+Every count in one is of the rows of its group, in ranges that it states.
+"""
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from ..clustering.model import MIN_ROWS, NO_CLUSTER
 from ..features.columns import CATEGORY, NUMBER
-from ..features.feature import Feature
-from ..kernels.evidence import GROUPED, NOTHING, PLAIN
-from ..ranking.known_cases import NOTABLE
-from ..ranking.ranker import RARE
-from . import sentences
-from .sentences import Phrases
-from .verdicts import NO_MODEL, NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
+from ..features.feature import REPEATS, Feature
+from ..ranking.ranker import EXTREME, IN_CLUMP, ISOLATED, Ranker
+from . import voids
+from .cells import listed
+from .grids import Axis, Grids
 
-_COMMON = 2 * RARE
-_WORDS = {
-    "usually": " (usually ",
-    "to": " to ",
-    "close": ")",
-    "rare": " (rare)",
-    "unseen": " (never seen)",
-    "colon": ": ",
-    "no": "no",
-    "row": " similar row",
-    "rows": " similar rows",
-    "sample": " in a sample of ",
-    "typical": ", where a typical row has ",
-    "common": "; each value is common on its own",
-    "fits": "; in other respects it fits cluster ",
-    "fits peers": "; in other respects it fits a cluster of these peers",
-    "alone": "; it fits no cluster",
-    "up": "; moved up by known cases",
-    "down": "; moved down by known cases",
-    "few values": "; it has too few values to be in a cluster or outside one",
-    "no values": "no values to judge: every feature is missing",
-    "few rows": f"too few rows to choose parameters from: it takes {MIN_ROWS}, or eps and min_pts",
-    "no model": "the model was not fitted to this partition",
-}
-_TOKEN = {name: token for token, name in enumerate(_WORDS)}
+_RARE = 0.1  # of the rows have a value, or one further out, that is worth a count
+_GAP, _GAP_BINS = 0.01, 2  # the same for one between others, with so many bins on each side
+_MOST = 0.05  # on each side lie outside what most rows have
+_FEW = 5  # rows; a value that no more have needs no other to be unusual
+_STATED = 3  # values of an isolated row
+_SHORT = 12  # characters of a number that is shown in full
+_ORDINARY = 1.0  # the score of one sound row in ten
 
 
-class Facts(NamedTuple):
-    """What is known about some rows."""
-
-    verdicts: Verdicts  # with clusters numbered as users see them, or 0 within a peer group
-    values: np.ndarray  # [feature, row]
-    counts: np.ndarray  # as `Ranker.count_similar` gives them, without the row itself
-    group: np.ndarray
-    flagged: np.ndarray
-    unseen: Callable[[int, int], str]  # the label of a feature's unseen category in a row
+def _number(feature: Feature, value: float, in_full: bool = False) -> str:
+    if feature.kind == NUMBER and not feature.origin:
+        text = f"{value}" if feature.is_year else f"{value:,}"
+        if in_full or (len(text) <= _SHORT and "e" not in text):
+            return text.removesuffix(".0")
+    return feature.text(value)
 
 
-class Wording:
-    """Writes reasons for the rows of some groups.
+def _range(feature: Feature, axis: Axis, start: int, stop: int) -> str:
+    """The values in some bins."""
+    if feature.kind == CATEGORY:
+        return feature.labels[int(axis.edges[start])]
+    low, high = (
+        _number(feature, float(axis.edges[k % len(axis.edges)]), True)
+        for k in (start - 1, stop - 1)
+    )
+    if stop > len(axis.edges):
+        return f"{low} or more" if start else "not blank"
+    return f"{low} to under {high}" if start else f"under {high}"
 
-    For each group: how its sentences open; `usual[group, low, median or high, feature]`; the rows
-    that similar ones are counted among; and whether those are only a sample.
-    """
 
-    def __init__(
-        self,
-        features: Sequence[Feature],
-        openings: Sequence[str],
-        usual: np.ndarray,
-        counted: np.ndarray,
-        sampled: np.ndarray,
-    ) -> None:
-        self.features, self.usual, self.counted, self.sampled = features, usual, counted, sampled
-        phrases = [*_WORDS.values()]
-        self.opening = len(phrases)
-        phrases += openings
-        self.name = len(phrases)
-        for separator in ("", ", "):
-            phrases += [
-                f"{separator}{f.name}{' = ' if f.kind == CATEGORY else ' '}" for f in features
-            ]
-        self.sizes = np.array([len(f.labels) for f in features])
-        self.label = len(phrases) + self.sizes.cumsum() - self.sizes
-        self.phrases = Phrases.of(phrases + [label for f in features for label in f.labels])
-        self.is_category = np.array([f.kind == CATEGORY for f in features])
-        self.is_number = np.array([f.kind == NUMBER and not f.origin for f in features])
-        self.style = np.array([PLAIN if f.is_year else GROUPED for f in features])
+class _Fact(NamedTuple):
+    rows: int
+    what: str  # they have
 
-    def _values(
-        self,
-        named: np.ndarray,
-        values: np.ndarray,
-        wanted: np.ndarray,
-        extra: list[str],
-        rows: Facts,
-    ) -> np.ndarray:
-        """Tokens for `values[place, row]`. What the kernel cannot write is added to `extra`."""
-        size = np.abs(values)
-        simple = self.is_number[named] & (size < 1e15) & ((size >= 1e-9) | (size == 0))
-        tokens = np.where(wanted & simple, self.style[named], NOTHING)
-        places = np.nonzero(wanted & ~simple)
-        if not len(places[0]):
-            return tokens
-        columns, numbers = named[places], values[places]
-        seen = self.is_category[columns] & (numbers < self.sizes[columns])
-        found = np.where(seen, self.label[columns] + np.where(seen, numbers, 0).astype(int), 0)
-        known: dict[str | tuple[int, float], int] = {}
-        for k in np.flatnonzero(~seen).tolist():
-            j, value = int(columns[k]), float(numbers[k])
-            label = rows.unseen(j, int(places[1][k])) if self.is_category[j] else None
-            if (key := label or (j, value)) not in known:
-                known[key] = self.phrases.size + len(extra)
-                extra.append(label or self.features[j].text(value))
-            found[k] = known[key]
-        tokens[places] = found
-        return tokens
+    def text(self, among: str) -> str:
+        count = f"{self.rows:,}" if self.rows else "none"
+        return f"{count}{among} {'has' if self.rows < 2 else 'have'} {self.what}"
 
-    def write(self, rows: Facts) -> pa.Array:
-        cluster, group = rows.verdicts.cluster, rows.group
-        n, judged, extra = len(group), rows.verdicts.is_scored, []  # type: ignore[var-annotated]
-        width = max(1, int(np.count_nonzero((rows.verdicts.named >= 0).any(axis=0))))
-        named = rows.verdicts.named.T[:width].astype(np.intp)
-        used = (named >= 0) & judged
-        values, counted = rows.values[named, np.arange(n)], self.counted[group]
-        low, high = self.usual[group, 0, named], self.usual[group, 2, named]
-        category = self.is_category[named]
-        outside = used & ~category & ((values < low) | (values > high))
-        ranged = outside & (low < high)
-        similar, typical, alone = rows.counts[:, 0], rows.counts[:, 1], rows.counts.T[2 : 2 + width]
-        common = (~used | (~outside & (alone >= _COMMON * counted))).all(axis=0)
-        change = rows.verdicts.score - rows.verdicts.unsteered
 
-        def word(name: str, where: np.ndarray, otherwise: np.ndarray | int = NOTHING) -> np.ndarray:
-            return np.where(where, _TOKEN[name], otherwise)
+class _Column:
+    """What there is to say of one feature's values by themselves."""
 
-        tokens = np.empty((width * 7 + 13, n), np.int64)
-        numbers = np.empty(tokens.shape)
-        tokens[0] = np.where(cluster == NO_MODEL, _TOKEN["no model"], self.opening + group)
-        parts, figures = (a[1 : 1 + 7 * width].reshape(width, 7, n) for a in (tokens, numbers))
-        later = (np.arange(width) > 0)[:, None] * len(self.features)
-        parts[:, 0] = np.where(used, self.name + later + named, NOTHING)
-        parts[:, 1], figures[:, 1] = self._values(named, values, used, extra, rows), values
-        rare = word("rare", used & (alone < RARE * counted))
-        unseen = used & category & (values >= self.sizes[named])
-        parts[:, 2] = word("usually", outside, word("unseen", unseen, rare))
-        parts[:, 3], figures[:, 3] = self._values(named, low, outside, extra, rows), low
-        parts[:, 4] = word("to", ranged)
-        parts[:, 5], figures[:, 5] = self._values(named, high, ranged, extra, rows), high
-        parts[:, 6] = word("close", outside)
-        alone_here = (cluster == NO_CLUSTER) & (4 * similar >= typical) & rows.flagged
-        sampled, ending = self.sampled[group], 1 + 7 * width
-        tokens[ending:] = (
-            word("colon", judged),
-            word("no", similar == 0, GROUPED),
-            word("row", similar <= 1, _TOKEN["rows"]),
-            word("sample", sampled),
-            np.where(sampled, GROUPED, NOTHING),
-            word("typical", judged),
-            np.full(n, GROUPED),
-            word("common", common & (used.sum(axis=0) > 1) & (4 * similar < typical)),
-            word("fits", cluster > 0, word("fits peers", cluster == 0)),
-            np.where(cluster > 0, PLAIN, NOTHING),
-            word("alone", alone_here, word("few values", cluster == TOO_FEW_VALUES)),
-            word("up", change >= NOTABLE, word("down", change <= -NOTABLE)),
+    def __init__(self, feature: Feature, axis: Axis, counts: np.ndarray) -> None:
+        self.feature, self.axis, self.edges = feature, axis, axis.edges.tolist()
+        self.sums: list[int] = [0, *counts[:-1].cumsum().tolist()]
+        self._facts: dict[int, _Fact | None] = {}
+
+    def _between(self, start: int, stop: int) -> _Fact:
+        return _Fact(
+            self.sums[stop] - self.sums[start], _range(self.feature, self.axis, start, stop)
         )
-        for place, figure in ((1, similar), (4, counted), (6, typical), (9, cluster)):
-            numbers[ending + place] = figure
-        if not judged.all():
-            tokens[ending:, ~judged] = NOTHING
-            tokens[ending, cluster == NO_VALUES] = _TOKEN["no values"]
-            tokens[ending, cluster == TOO_FEW_ROWS] = _TOKEN["few rows"]
-        return sentences.write(tokens, numbers, self.phrases.plus(extra))
+
+    def _of_bin(self, own: int) -> _Fact | None:
+        sums, last = self.sums, len(self.edges) + 1
+        if self.feature.kind == CATEGORY:
+            rows = sums[own + 1] - sums[own]
+            is_rare = rows <= min(_RARE, 1 / (2 * last)) * sums[-1] or rows <= _GAP * sums[-1]
+            return _Fact(rows, "it") if is_rare else None
+        start, stop = (0, own + 1) if sums[own + 1] < sums[-1] - sums[own] else (own, last)
+        if sums[stop] - sums[start] <= max(_RARE * sums[-1], 1):
+            return self._between(start, stop)
+        start, stop = max(own - _GAP_BINS, 0), min(own + _GAP_BINS + 1, last)
+        return self._between(start, stop) if sums[stop] - sums[start] <= _GAP * sums[-1] else None
+
+    def fact(self, value: float) -> _Fact | None:
+        """If the value is rare."""
+        own = place_of(self.feature, self.edges, value)
+        if own not in self._facts:
+            self._facts[own] = self._of_bin(own)
+        return self._facts[own]
+
+    def most(self) -> str:
+        start = bisect_right(self.sums, _MOST * self.sums[-1]) - 1
+        stop = bisect_right(self.sums, (1 - _MOST) * self.sums[-1])
+        return self._between(start, min(stop, len(self.edges) + 1)).what.replace(" to under", " to")
+
+
+def place_of(feature: Feature, edges: Sequence[float], value: float) -> int:
+    """A value's bin on an axis."""
+    own = bisect_right(edges, value)
+    if feature.kind == CATEGORY:
+        return own - 1 if own and edges[own - 1] == value else len(edges)
+    return own
+
+
+class Row(NamedTuple):
+    """As `Scores` has it, with the row's values and a way to spell a new category."""
+
+    score: float
+    cause: int
+    named: list[int]
+    values: np.ndarray
+    label: Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Wording:
+    """For the rows of one group."""
+
+    ranker: Ranker
+    grids: Grids
+    counted: str  # what its rows are called
+    _columns: dict[int, _Column] = field(default_factory=dict)
+
+    @cached_property
+    def _identifiers(self) -> list[int]:
+        return [j for j, feature in enumerate(self.grids.features) if feature.part == REPEATS]
+
+    def _column(self, j: int) -> _Column:
+        if j not in self._columns:
+            (axis,), counts = self.grids.grid([j])
+            self._columns[j] = _Column(self.grids.features[j], axis, counts)
+        return self._columns[j]
+
+    def _value(self, j: int, row: Row) -> str:
+        feature, value = self.grids.features[j], float(row.values[j])
+        if feature.kind != CATEGORY:
+            return f"{feature.name} {_number(feature, value)}"
+        is_known = value < len(feature.labels)
+        return f"{feature.name} {feature.labels[int(value)] if is_known else row.label(j)}"
+
+    def _of_all(self) -> str:
+        return f" of {self.grids.rows:,} {self.counted}"
+
+    def _extreme(self, row: Row) -> str:
+        j, column = row.named[0], self._column(row.named[0])
+        for feature, value, rows, _ in self.ranker.extremes.placeholders.tolist():
+            if (feature, value) == (j, row.values[j]):
+                count = _Fact(int(rows), "it").text(self._of_all())
+                return f"{self._value(j, row)} looks like a placeholder: {count}"
+        fact = column.fact(float(row.values[j]))
+        count = f"; {fact.text(self._of_all())}" if fact else ""
+        return f"{self._value(j, row)}, where most have {column.most()}{count}"
+
+    def _void(self, row: Row, named: list[int]) -> str:
+        """Nothing if no count tells."""
+        features, subspaces = self.grids.features, self.ranker.subspace_features
+        if (grid := self.grids.any_grid(named, subspaces)) is None:
+            return ""
+        own = [features[axis.feature] for axis in grid.axes]
+        cell = [
+            place_of(f, a.edges.tolist(), row.values[a.feature])
+            for f, a in zip(own, grid.axes, strict=True)
+        ]
+        is_category = [feature.kind == CATEGORY for feature in own]
+        if any(
+            c and k == len(a.edges) for c, k, a in zip(is_category, cell, grid.axes, strict=True)
+        ):
+            return ""
+        axes = [axis.feature for axis in grid.axes]
+        void = voids.find(
+            grid.counts, cell, is_category, [axes.index(j) for j in named if j in axes]
+        )
+        if void is None:
+            return ""
+        ranges = [
+            f"{feature.name} {_range(feature, axis, bins.start, bins.stop)}"
+            if bins.stop < size
+            else ""
+            for feature, axis, bins, size in zip(
+                own, grid.axes, void.box, grid.counts.shape, strict=True
+            )
+        ]
+        fact = _Fact(void.rows, ranges.pop(void.target))
+        among = f" of {void.among:,} {self.counted} with {listed([own for own in ranges if own])}"
+        return f"{fact.text(among)}, against {void.overall:,} of all {self.grids.rows:,}"
+
+    def _repeats(self, row: Row) -> str:
+        shared = ((self.grids.features[j].column, row.values[j]) for j in self._identifiers)
+        words = [f"{rows:,.0f} rows have its {name}" for name, rows in shared if rows > 1]
+        return f"; {listed(words)}" if words else ""
+
+    def _together(self, row: Row, in_detail: bool) -> str:
+        named = row.named[: _STATED - (not in_detail)] if row.cause == ISOLATED else row.named
+        facts = [self._column(j).fact(float(row.values[j])) for j in named]
+        words, among = [self._value(j, row) for j in named], self._of_all()
+        is_plain = not facts[0] or (row.cause != ISOLATED and facts[0].rows > _FEW)
+        if len(named) > 1 and in_detail and is_plain and (void := self._void(row, named)):
+            return f"{words[0]} with {listed(words[1:])}: {void}"
+        for k, fact in enumerate(facts):
+            if fact:
+                words[k], among = f"{words[k]} ({fact.text(among)})", ""
+        text = f"{words[0]} with {listed(words[1:])}" if len(words) > 1 else words[0]
+        if row.score < _ORDINARY:
+            return f"nothing stands out; least usual is {text}"
+        if not among:
+            return text
+        return text + (
+            ", a rare combination" if len(named) > 1 else ", which is unusual with its other values"
+        )
+
+    def evidence(self, row: Row, in_detail: bool) -> str:
+        """Of any kind but a contradiction. Counts of several columns come only `in_detail`."""
+        if row.cause == EXTREME:
+            return self._extreme(row)
+        return self._together(row, in_detail) + (
+            self._repeats(row) if row.cause == ISOLATED else ""
+        )
+
+    def company(self, by: int, row: Row) -> str:
+        """Why a row's score is lower than its evidence alone would make it."""
+        if by == IN_CLUMP:
+            return "; other rows are much like it"
+        feature = self.grids.features[by]
+        if feature.part == REPEATS:
+            return ""
+        usual = next(own.usual for own in self.ranker.segments if own.feature == by)
+        kind = (
+            f"{feature.name} other than {_number(feature, usual)}"
+            if usual == usual
+            else self._value(by, row)
+        )
+        return f"; most rows with {kind} are unusual"

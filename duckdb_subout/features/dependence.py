@@ -8,7 +8,7 @@ from ..kernels.dependence import BINS, pair_dependence
 from ..runtime import tasks
 
 Subspace = tuple[int, ...]
-MAX_WIDTH = 6
+MAX_WIDTH = 5
 MIN_ROWS = 120  # with fewer, chance mimics structure, so none is looked for
 
 
@@ -29,10 +29,13 @@ def _bins(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     return np.packbits(flags, axis=2).view(np.int64)
 
 
-def dependence(points: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """For each pair of columns, how many standard deviations they are from independent."""
+def dependence(points: np.ndarray, categorical: np.ndarray, rows: int = MIN_ROWS) -> np.ndarray:
+    """For each pair of columns, how many standard deviations they are from independent.
+
+    With fewer than so many `rows`, all are 0.
+    """
     width, scores = len(points), np.zeros((len(points), len(points)))
-    if points.shape[1] < MIN_ROWS:
+    if points.shape[1] < rows:
         return scores
     bins = _bins(points, categorical)
     tasks.each(lambda a: pair_dependence(bins, a, min(a + 64, width), scores), range(0, width, 64))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Context, Decimal
@@ -37,6 +38,7 @@ from .columns import (
 )
 from .spellings import Spelling
 
+HOUR, WEEKDAY, REPEATS = "hour", "weekday", "repeats"  # what can be derived from a column
 _TELLING_ROWS = 20  # so many unreadable cells, and no other, are not strays but another column
 
 
@@ -54,6 +56,16 @@ class Feature:
     blanks: list[str] = field(default_factory=list)  # text that stood for a missing value
     nanoseconds: bool = False
     is_year: bool = False
+    is_context: bool = False
+    is_searched: bool = True  # for clusters. Those that are not come last.
+    part: str = ""  # HOUR, WEEKDAY or REPEATS, if it is derived from its column
+    repeats: dict[str, int] = field(default_factory=dict)  # rows of each identifier with several
+    span: tuple[float, float] | None = None  # of a stored model's dates; others count as blank
+
+    @property
+    def is_optional(self) -> bool:
+        """Whether rows can be scored without its column."""
+        return bool(self.part or self.span)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -83,12 +95,21 @@ class Feature:
         found.take(codes, out=out)
         return is_new.any() and is_new[codes]
 
+    def read_repeats(self, values: pa.Array, codes: np.ndarray, out: np.ndarray) -> None:
+        """Takes what `distinct` gives."""
+        words = texts(values)
+        counts = np.array([self.repeats.get(word, 1) for word in words] + [np.nan])
+        counts[:-1][text_values.is_blank(pa.array(words, pa.large_string()))] = np.nan
+        counts.take(codes, out=out)
+
     def read(self, column: Column, out: np.ndarray, options: Mapping[str, Any] = {}) -> Any:
         """Write the column into `out`, whatever its type. Returns as `read_categories` does."""
         column, kind = plain(column), kind_of(column.type)
         kind = NUMBER if pa.types.is_boolean(column.type) else kind
         if column.null_count == len(column):
             out[:] = np.nan
+        elif self.part == REPEATS:
+            self.read_repeats(*distinct(column), out)
         elif self.kind == CATEGORY:
             return self.read_categories(*distinct(column), out)
         elif self.element:
@@ -163,7 +184,7 @@ class Feature:
             return "-" * (value < 0) + str(dt.timedelta(seconds=round(abs(value), 3)))
         if self.kind != NUMBER or self.origin:
             return self.exact_text(value) or "NULL"
-        if not (value == 0 or 1e-9 <= abs(value) < 1e15):
+        if 1e-4 <= abs(value) < 100 or not (value == 0 or 1e-9 <= abs(value) < 1e15):
             return f"{value:.4g}"
-        decimals = max(2, 3 - int(np.floor(np.log10(abs(value) or 1))))
+        decimals = max(2, 3 - math.floor(math.log10(abs(value) or 1)))
         return f"{value:{'' if self.is_year else ','}.{decimals}f}".rstrip("0").rstrip(".")

@@ -44,6 +44,10 @@ class Unusable(Exception):
     """Why a column is left out."""
 
 
+def is_code_name(name: str) -> bool:
+    return bool(_CODE_NAME.search(name))
+
+
 def _require_repeats(counts: np.ndarray) -> None:
     count = len(counts)
     if count > 2 and count > counts.sum() / 2 and (count > 8 or counts.max() == 1):
@@ -89,7 +93,7 @@ def _as_magnitude(name: str, column: Any, forced: bool, out: np.ndarray) -> tupl
     feature.read(column, out)
     if kind != NUMBER or not all(np.array_equal(v, v.round(), True) for v in (out[:64], out)):
         return feature, "by type"
-    if _CODE_NAME.search(name):
+    if is_code_name(name):
         return as_category(name, *distinct(column), forced, out), "its name marks it as a code"
     low, high = np.fmin.reduce(out), np.fmax.reduce(out)
     if max(-low, high) >= EXACT and (origin := origin_of(column)):
@@ -111,7 +115,7 @@ class Text(NamedTuple):
 
 def scan_text(name: str, column: pa.ChunkedArray, parsed: bool) -> Text:
     values, codes = distinct(column)
-    parsed = parsed and not _CODE_NAME.search(name)
+    parsed = parsed and not is_code_name(name)
     return Text(
         values, codes, text_values.guess(name, values, tally(values, codes)) if parsed else None
     )

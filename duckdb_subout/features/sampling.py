@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.rows import HUGE, mix_rows
+from ..kernels.lookups import count_keys, mix_in
+from ..kernels.rows import HUGE, draw_lots, mix_rows, range_sums
 from ..kernels.windows import WORD
 from ..runtime import tasks
 from . import scaling
 from .dependence import dependence
 
 SAMPLE_ROWS = 4096
+_HALF = np.uint64(32)
 
 
 def extremes(values: np.ndarray) -> np.ndarray:
@@ -28,13 +31,58 @@ def extremes(values: np.ndarray) -> np.ndarray:
     return np.hstack(tasks.each(of, [values[j : j + 1] for j in range(len(values))]))
 
 
-def row_hashes(values: np.ndarray, ranges: np.ndarray) -> np.ndarray:
-    hashes, ranges = np.empty(values.shape[1], np.uint64), ranges.clip(-HUGE, HUGE)
+def _hashes(values: np.ndarray, ranges: np.ndarray, columns: list[int]) -> np.ndarray:
+    hashes, order = np.empty(values.shape[1], np.uint64), np.array(columns, np.int64)
     tasks.each(
-        lambda span: mix_rows(values, ranges, span[0], hashes[span[0] : span[1]]),
+        lambda span: mix_rows(values, ranges, order, span[0], hashes[span[0] : span[1]]),
         tasks.chunks(values.shape[1], len(values)),
     )
     return hashes
+
+
+def _column_order(values: np.ndarray, ranges: np.ndarray) -> list[int]:
+    """By where each column's mean lies in its range, which neither names nor units change."""
+    spans = tasks.chunks(values.shape[1], len(values))
+    keys = sum(
+        tasks.each(lambda span: range_sums(values, ranges, *span), spans),
+        np.zeros(len(values), int),
+    ).tolist()
+    # Columns with the very same values differ only in how they go with the others.
+    counts, joint = Counter(keys), np.zeros(len(values), np.uint64)
+    if len(counts) < len(keys):
+        lone = sorted((j for j, key in enumerate(keys) if counts[key] == 1), key=keys.__getitem__)
+        rows = _hashes(values, ranges, lone) >> _HALF | np.uint64(1)
+        for j in (j for j, key in enumerate(keys) if counts[key] > 1):
+            joint[j] = mix_in(rows, values[j]).sum()
+    return np.lexsort((joint, keys)).tolist()
+
+
+class Order(NamedTuple):
+    """Of a table's columns and rows, by their values alone."""
+
+    columns: list[int]
+    hashes: np.ndarray  # of the rows
+    ranges: np.ndarray  # as `extremes` gives them
+    sample: np.ndarray  # up to SAMPLE_ROWS rows, as `sample_rows` gives them
+
+
+def order_of(values: np.ndarray, categorical: np.ndarray) -> Order:
+    """It ignores which categories occur outside these rows."""
+    ranges, gapped = extremes(values), []
+    for j in np.flatnonzero(categorical & (ranges[1] > ranges[0])):
+        seen = count_keys(np.fmax(values[j], -1).astype(np.int32)) > 0
+        if not seen.all():
+            gapped.append((j, np.append(seen.cumsum() - 1, np.nan)))
+    values, own = (
+        values.copy() if gapped else np.ascontiguousarray(values),
+        ranges.clip(-HUGE, HUGE),
+    )
+    for j, codes in gapped:
+        values[j] = codes[np.fmax(values[j], -1).astype(np.int64)]
+        own[:, j] = 0, codes[-2]
+    columns = _column_order(values, own)
+    hashes = _hashes(values, own, columns)
+    return Order(columns, hashes, ranges, sample_rows(hashes, SAMPLE_ROWS))
 
 
 @lru_cache(maxsize=256)
@@ -43,7 +91,7 @@ def shuffle(count: int) -> np.ndarray:
     return np.random.RandomState(count).permutation(count)
 
 
-def rows_like(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _rows_like(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """The rows that have one of a few `wanted` hashes."""
     shift, marked = np.uint64(44), np.zeros(1 << 20, bool)
     marked[wanted >> shift] = True
@@ -54,16 +102,22 @@ def rows_like(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
 def sample_rows(hashes: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` rows, in an order of which every prefix is a fair sample too.
 
-    They are evenly spaced in hash order, so repeated rows keep their share.
+    Each row draws a lot from its hash, so other rows that come or go leave it in or out. The
+    copies of a repeated row each draw their own.
     """
-    n = len(hashes)
-    if n <= size:
-        return np.argsort(hashes)[shuffle(n)]
-    wanted = np.sort(hashes)[(2 * np.arange(size) + 1) * n // (2 * size)]
-    candidates = rows_like(hashes, wanted)
+    order = np.argsort(hashes) if len(hashes) <= size else None
+    ordered = np.sort(hashes) if order is None else hashes[order]
+    lots = draw_lots(ordered)
+    if order is not None:
+        return order[np.argsort(lots)]
+    places = np.sort(np.argpartition(lots, size)[:size])
+    wanted = ordered[places]
+    candidates = _rows_like(hashes, wanted)
     candidates = candidates[np.argsort(hashes[candidates])]
     repeat = np.arange(size) - np.searchsorted(wanted, wanted)
-    return candidates[np.searchsorted(hashes[candidates], wanted) + repeat][shuffle(size)]
+    return candidates[np.searchsorted(hashes[candidates], wanted) + repeat][
+        np.argsort(lots[places])
+    ]
 
 
 def distinct_rows(values: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -85,45 +139,29 @@ def padded(points: np.ndarray) -> np.ndarray:
     return result
 
 
-def _hashes(values: np.ndarray, ranges: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Row hashes that ignore which categories occur outside these rows."""
-    ranges, gapped = ranges.copy(), []
-    for j in np.flatnonzero(categorical & (ranges[1] > ranges[0])):
-        seen = np.bincount(values[j, values[j] >= 0].astype(np.int64)) > 0
-        if not seen.all():
-            gapped.append((j, np.append(seen.cumsum() - 1, np.nan)))
-    values = values.copy() if gapped else values
-    for j, codes in gapped:
-        values[j] = codes[np.nan_to_num(values[j], nan=-1).astype(np.int64)]
-        ranges[:, j] = 0, codes[-2]
-    return row_hashes(values, ranges)
-
-
 class Sample(NamedTuple):
     """A group's `values[column, row]`, and some of its rows in the automatic scale."""
 
     values: np.ndarray
     categorical: np.ndarray
-    ranges: np.ndarray
-    hashes: np.ndarray
+    order: Order
     scales: np.ndarray
     rows: np.ndarray
     points: np.ndarray
     dependence: np.ndarray
 
     def resized(self, size: int) -> Sample:
-        rows = sample_rows(self.hashes, size)
+        rows = sample_rows(self.order.hashes, size)
         points = scaling.apply(self.values.take(rows, axis=1), self.scales)
         scores = dependence(points, self.categorical)
         return self._replace(rows=rows, points=points, dependence=scores)
 
 
 def draw(values: np.ndarray, categorical: np.ndarray) -> Sample:
-    ranges = extremes(values)
-    hashes = _hashes(values, ranges, categorical)
-    rows = sample_rows(hashes, SAMPLE_ROWS)
-    drawn = values.take(rows, axis=1)
-    scales = scaling.robust(drawn, ranges, categorical)
+    order = order_of(values, categorical)
+    drawn = values.take(order.sample, axis=1)
+    scales = scaling.robust(drawn, order.ranges, categorical)
     points = scaling.apply(drawn, scales)
-    scores = dependence(points, categorical)
-    return Sample(values, categorical, ranges, hashes, scales, rows, points, scores)
+    return Sample(
+        values, categorical, order, scales, order.sample, points, dependence(points, categorical)
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,16 +14,17 @@ import pyarrow.compute as pc
 from ..errors import SuboutError
 from ..options import folded, resolve
 from ..runtime import tasks
-from . import text_values
+from . import context, text_values
 from .columns import (
     ABSOLUTE,
     CATEGORY,
     NUMBER,
+    distinct,
     is_text,
     is_vector,
     kind_of,
 )
-from .feature import Feature
+from .feature import REPEATS, Feature
 from .recognition import (
     FREE_TEXT,
     Text,
@@ -37,7 +38,8 @@ from .recognition import (
 
 MAX_FEATURES = 4096
 LEFT_OUT = "left out"
-_LATER = "an absolute date, which later rows would always be out of range for"
+_LATER = "not clustered on, and blank outside the fitted range, which later rows would leave"
+_Column = tuple[Feature, np.ndarray]
 _ELEMENT = re.compile(r"(.*)\[\d+\]")
 
 
@@ -52,6 +54,11 @@ class Matrix(NamedTuple):
     features: list[Feature]
     values: np.ndarray  # [feature, row]
     treatments: list[Treatment]
+
+
+def searched(features: list[Feature]) -> list[Feature]:
+    """Those in which clusters are sought. They come first."""
+    return [feature for feature in features if feature.is_searched]
 
 
 def free_text(treatments: list[Treatment]) -> list[str]:
@@ -84,90 +91,173 @@ def _slots(table: pa.Table) -> dict[str, tuple[str, int]]:
     return slots
 
 
+class _Read(NamedTuple):
+    feature: Feature
+    why: str
+    stray_cells: int = 0
+
+
+class _Choice:
+    """A table's possible features, with the options that say what to make of each."""
+
+    def __init__(
+        self, table: pa.Table, options: Mapping[str, Any], prefix: str, to_store: bool
+    ) -> None:
+        self.options, self.prefix, self.to_store = options, prefix, to_store
+        self.slots, names = _slots(table), table.column_names
+
+        def named(option: str) -> set[str]:
+            own = set(resolve(options[option], [*names, *self.slots], prefix + option))
+            return {slot for slot, (column, _) in self.slots.items() if {slot, column} & own}
+
+        self.forced, self.excluded = named("features"), named("exclude")
+        self.nominal = named("categorical")
+        self.parts = context.parse(options["context"] or (), names, prefix + "context")
+        vectors = {column for column, element in self.slots.values() if element}
+        self.columns = {n: table[n].combine_chunks() if n in vectors else table[n] for n in names}
+        self.left: dict[str, str] = {}  # why each column that is left out is
+        self.texts: dict[str, Text] = {}
+        self.usual: Mapping[str, Any] = {}  # notations, by the option that could give them
+
+    def candidates(self, reserved: Mapping[str, str]) -> list[str]:
+        for slot, (column, _) in self.slots.items():
+            if column in reserved or slot in self.excluded:
+                self.left[slot] = reserved.get(column, f"named in {self.prefix}exclude")
+            elif self.forced and slot not in self.forced and not self._parts(slot) - {REPEATS}:
+                self.left[slot] = f"not named in {self.prefix}features"
+        found = sorted(self.slots.keys() - self.left.keys(), key=lambda s: (_natural(s), s))
+        if len(found) > MAX_FEATURES:
+            raise SuboutError(
+                f"the source has {len(found):,} features and the limit is {MAX_FEATURES:,};"
+                f" choose some with {self.prefix}features or {self.prefix}exclude"
+            )
+        return found
+
+    def _parts(self, slot: str) -> set[str]:
+        return self.parts.get(self.slots[slot][0], set())
+
+    def scan(self, slots: list[str], alone: bool) -> None:
+        unparsed = set(map(folded, self.options["as_text"] or ()))
+
+        def of(name: str) -> Text:
+            parsed = name not in self.nominal and folded(name) not in unparsed
+            return scan_text(name, self.columns[name], parsed)
+
+        spelt = [slot for slot in slots if is_text(self.columns[self.slots[slot][0]].type)]
+        self.texts = dict(zip(spelt, tasks.each(of, spelt, alone), strict=True))
+        self.usual = text_values.usual_notations(t.guess for t in self.texts.values() if t.guess)
+
+    def _read(self, slot: str, forced: bool, out: np.ndarray) -> _Read:
+        (name, element), nominal, options = self.slots[slot], slot in self.nominal, self.options
+        if element and nominal:
+            raise SuboutError(f"{self.prefix}categorical cannot name a vector, as {name!r} is")
+        if element:
+            (feature := Feature(slot, name, NUMBER, element)).read(self.columns[name], out)
+            return _Read(feature, "an element of a vector")
+        if (text := self.texts.get(slot)) is None:
+            feature, why = as_typed(name, self.columns[name], forced, nominal, out)
+            notation = options[text_values.option_for(feature.kind)]
+            return _Read(replace(feature, notation=notation), why)
+        if (guess := text.guess) is None:
+            feature = as_category(name, text.values, text.codes, forced or nominal, out)
+            return _Read(feature, "named in categorical" if nominal else "repeated text")
+        notations = options[guess.option], self.usual.get(guess.option)
+        try:
+            return _Read(*as_spelt(text, guess, *notations, forced, out))
+        except SuboutError:
+            if guess.kind in ABSOLUTE and self.to_store and not forced:
+                raise Unusable("dates that can be read in more than one way") from None
+            raise
+
+    def _with_role(self, slot: str, read: _Read, values: np.ndarray) -> _Read:
+        feature, forced, parts = read.feature, slot in self.forced, self._parts(slot)
+        if context.ITSELF in parts or (self.forced and not forced):
+            feature = replace(feature, is_context=True, is_searched=forced)
+        elif not (self.parts or forced) and context.is_identifier(feature):
+            feature = replace(feature, is_context=True)
+        why = read.why + "; context" * feature.is_context
+        if self.to_store and feature.kind in ABSOLUTE and not forced:
+            span = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+            feature, why = replace(feature, is_searched=False, span=span), f"{why}; {_LATER}"
+        return read._replace(feature=feature, why=why)
+
+    def read(self, slot: str, out: np.ndarray) -> _Read | None:
+        forced = slot in self.forced or context.ITSELF in self._parts(slot)
+        try:
+            found = self._read(slot, forced, out)
+            if not forced:
+                require_variation(out)
+        except Unusable as why:
+            self.left[slot] = str(why)
+            return None
+        self.texts.pop(slot, None)
+        return self._with_role(slot, found, out)
+
+    def require_named(self) -> None:
+        needed = {s for s in self.slots if context.ITSELF in self._parts(s)} | self.forced
+        for slot in sorted(needed & self.left.keys()):
+            option = self.prefix + ("features" if slot in self.forced else "context")
+            raise SuboutError(f"{option} names {slot!r}, which cannot be used: {self.left[slot]}")
+
+    def calendars(self, feature: Feature, values: np.ndarray) -> Iterator[_Column]:
+        wanted = self.parts.get(feature.column, set())
+        for own in context.calendar(feature):
+            if not self.parts or wanted & {own.part, context.ITSELF}:
+                found = context.calendar_values(own.part, values)
+                if np.fmin.reduce(found) < np.fmax.reduce(found):
+                    yield own, found
+
+    def repeats(self) -> Iterator[_Column]:
+        unrepeated = [name for name, why in self.left.items() if why == FREE_TEXT]
+        wanted = [name for name, parts in self.parts.items() if REPEATS in parts]
+        for name in sorted(wanted if self.parts else unrepeated, key=_natural):
+            values, codes = (
+                self.texts[name][:2] if name in self.texts else distinct(self.columns[name])
+            )
+            if feature := context.repeats(name, values, codes, bool(self.parts)):
+                feature.read_repeats(values, codes, found := np.empty(len(codes)))
+                if self.parts or np.fmax.reduce(found) > 1:
+                    yield feature, found
+
+
 def choose(
     table: pa.Table,
     options: Mapping[str, Any],
     reserved: Mapping[str, str],
     prefix: str = "",
-    with_dates: bool = True,
+    to_store: bool = False,
 ) -> Matrix:
     """The features of a table with rows. `reserved` says why some columns cannot be features."""
-    slots = _slots(table)
-
-    def named(option: str) -> set[str]:
-        names = set(resolve(options[option], [*table.column_names, *slots], prefix + option))
-        return {slot for slot, (column, _) in slots.items() if {slot, column} & names}
-
-    forced, excluded, nominal = named("features"), named("exclude"), named("categorical")
-    left: dict[str, str] = {}
-    for slot, (column, _) in slots.items():
-        if column in reserved or slot in excluded:
-            left[slot] = reserved.get(column, f"named in {prefix}exclude")
-        elif forced and slot not in forced:
-            left[slot] = f"not named in {prefix}features"
-        elif not (with_dates or forced) and kind_of(table[column].type) in ABSOLUTE:
-            left[slot] = _LATER
-    candidates = sorted(slots.keys() - left.keys(), key=lambda slot: (_natural(slot), slot))
-    if len(candidates) > MAX_FEATURES:
-        raise SuboutError(
-            f"the source has {len(candidates):,} features and the limit is {MAX_FEATURES:,};"
-            f" choose some with {prefix}features or {prefix}exclude"
-        )
-    values = np.empty((len(candidates), table.num_rows))
-    columns = {name: table[name] for name in table.column_names}
-    columns |= {c: columns[c].combine_chunks() for c in {c for c, k in slots.values() if k}}
-
+    choice = _Choice(table, options, prefix, to_store)
+    slots = choice.candidates(reserved)
+    # Rows that stay spare cost no memory, since they are never written.
+    kinds = [column.type for column in choice.columns.values()]
+    spare = len(choice.parts) + 2 * sum(is_text(k) or kind_of(k) in ABSOLUTE for k in kinds)
+    values = np.empty((len(slots) + spare, table.num_rows))
     tasks.announce("reading columns")
-    alone, unparsed = values.size < tasks.CHUNK_VALUES, set(map(folded, options["as_text"] or ()))
-
-    def scan(name: str) -> Text:
-        return scan_text(name, columns[name], name not in nominal and folded(name) not in unparsed)
-
-    spelt = [slot for slot in candidates if is_text(columns[slots[slot][0]].type)]
-    scanned = dict(zip(spelt, tasks.each(scan, spelt, alone), strict=True))
-    usual = text_values.usual_notations(text.guess for text in scanned.values() if text.guess)
-
-    def read_slot(slot: str, out: np.ndarray) -> tuple[Feature, str, int]:
-        (name, element), is_forced = slots[slot], slot in forced
-        if element and slot in nominal:
-            raise SuboutError(f"{prefix}categorical cannot name a vector, as {name!r} is")
-        if element:
-            (feature := Feature(slot, name, NUMBER, element)).read(columns[name], out)
-            return feature, "an element of a vector", 0
-        if (text := scanned.pop(slot, None)) is None:
-            feature, why = as_typed(name, columns[name], is_forced, slot in nominal, out)
-            return replace(feature, notation=options[text_values.option_for(feature.kind)]), why, 0
-        if (guess := text.guess) is None:
-            feature = as_category(name, text.values, text.codes, is_forced or slot in nominal, out)
-            return feature, "named in categorical" if slot in nominal else "repeated text", 0
-        if guess.kind in ABSOLUTE and not (with_dates or is_forced):
-            raise Unusable(_LATER)
-        return as_spelt(text, guess, options[guess.option], usual.get(guess.option), is_forced, out)
-
-    def read(j: int) -> tuple[Feature, str, int] | None:
-        try:
-            result = read_slot(candidates[j], values[j])
-            if candidates[j] not in forced:
-                require_variation(values[j])
-        except Unusable as why:
-            left[candidates[j]] = str(why)
-            return None
-        return result
-
-    results = tasks.each(read, range(len(candidates)), alone)
-    for slot in sorted(forced & left.keys()):
-        raise SuboutError(f"{prefix}features names {slot!r}, which cannot be used: {left[slot]}")
-    used = [j for j, result in enumerate(results) if result]
-    for place, j in enumerate(used):  # in place: a copy would double the memory
-        if place != j:
-            values[place] = values[j]
-    kept = [result for result in results if result]
+    choice.scan(slots, alone := len(slots) * table.num_rows < tasks.CHUNK_VALUES)
+    results = tasks.each(lambda j: choice.read(slots[j], values[j]), range(len(slots)), alone)
+    choice.require_named()
+    read = {j: result for j, result in enumerate(results) if result}
+    first = [(own.feature, values[j]) for j, own in read.items() if own.feature.is_searched]
+    last = [
+        (own.feature, values[j].copy()) for j, own in read.items() if not own.feature.is_searched
+    ]
+    if not prefix:  # the meta table is only clustered
+        last += [c for j, own in read.items() for c in choice.calendars(own.feature, values[j])]
+        last += choice.repeats()
+    for place, (_, own) in enumerate(first + last):  # in place: a copy would double the memory
+        if not np.may_share_memory(own, values[place]):
+            values[place] = own
     treatments = [
         Treatment(f.name, CATEGORY if f.kind == CATEGORY else NUMBER, why, strays)
-        for f, why, strays in kept
+        for f, why, strays in read.values()
     ]
-    treatments += [Treatment(slot, LEFT_OUT, left[slot]) for slot in sorted(left, key=_natural)]
-    return Matrix([feature for feature, *_ in kept], values[: len(used)], treatments)
+    treatments += [
+        Treatment(s, LEFT_OUT, choice.left[s]) for s in sorted(choice.left, key=_natural)
+    ]
+    features = [feature for feature, _ in first + last]
+    return Matrix(features, values[: len(features)], treatments)
 
 
 def check_names(table: pa.Table, options: Mapping[str, Any], prefix: str = "") -> None:
@@ -176,3 +266,4 @@ def check_names(table: pa.Table, options: Mapping[str, Any], prefix: str = "") -
         known = {folded(name) for name in table.column_names}
         names = [n if folded(n) in known else _ELEMENT.sub(r"\1", n) for n in options[option] or ()]
         resolve(names, table.column_names, prefix + option)
+    context.parse(options["context"] or (), table.column_names, prefix + "context")

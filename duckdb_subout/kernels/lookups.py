@@ -26,6 +26,26 @@ def bin_numbers(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def place_in_grid(values: np.ndarray, edges: np.ndarray, size: int, cells: np.ndarray) -> None:
+    """Add an axis with `size` bins to the grid that `cells` are places in. A value's bin is the
+    number of `edges` at or below it, and the last is for blanks.
+
+    They rise, and NaN pads them to one less than a power of two, so the search needs no branch.
+    """
+    places = np.empty(_LANES, np.uint32)
+    for begin in range(0, len(values), _LANES):  # side by side, since each step waits for the last
+        own, step = values[begin : begin + _LANES], np.uint32((len(edges) + 1) >> 1)
+        places[:] = 0
+        while step:
+            for i in range(len(own)):
+                places[i] += step * np.uint32(edges[np.uint32(places[i] + step - 1)] <= own[i])
+            step = np.uint32(step >> 1)
+        for i in range(len(own)):
+            place = places[i] if own[i] == own[i] else size - 1
+            cells[begin + i] = cells[begin + i] * size + place
+
+
+@kernel
 def mix_in(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Hashes of keys that are one value longer. A key with a blank in it has the hash 0."""
     longer = np.empty(len(values), np.uint64)

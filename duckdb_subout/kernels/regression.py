@@ -57,3 +57,17 @@ def prune(precision: np.ndarray, owners: np.ndarray, least: float, most_owners: 
                 row, factor = precision[k], pivot[k] / pivot[weakest]
                 for i in range(last + 1):
                     row[i] -= factor * pivot[i]
+
+
+@kernel
+def add_terms(own: np.ndarray, terms: np.ndarray, sums: np.ndarray) -> None:
+    """Add the terms of one column, whose scaled values are `own`. NaN stays NaN.
+
+    Each has a weight, a mean and a knot, and is 0 for a line, 1 for a bend or 2 for a category.
+    """
+    for k in range(len(terms)):
+        weight, mean, knot, form = terms[k, 0], terms[k, 1], terms[k, 2], terms[k, 3]
+        for i in range(len(own)):
+            bent = 0.0 if own[i] < knot else own[i] - knot
+            flag = (1.0 if own[i] == knot else 0.0) + 0 * own[i]
+            sums[i] += weight * ((own[i] if form == 0 else bent if form == 1 else flag) - mean)

@@ -4,15 +4,48 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..runtime.jit import kernel
+from ..runtime.jit import ZERO, kernel
 
 HUGE = 1e100  # stands in for infinity, so that squared distances stay finite
+_PLACES = 1048573.0  # a prime, so that few values lie on the edge between two places
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def mix_rows(values: np.ndarray, ranges: np.ndarray, begin: int, hashes: np.ndarray) -> None:
-    """Hash the rows `values[:, begin:]` into `hashes`, with `ranges[0 or 1, column]` as extremes.
+def range_sums(values: np.ndarray, ranges: np.ndarray, begin: int, end: int) -> np.ndarray:
+    """For each column of `values[:, begin:end]`, the sum of its values' places in `ranges`.
+
+    They are whole numbers, so the order of the rows does not change their sum.
+    """
+    sums = np.empty(len(values), np.int64)
+    for j in range(len(values)):
+        low, factor, total = ranges[0, j], _PLACES / (ranges[1, j] - ranges[0, j]), ZERO
+        column = values[j, begin:end]
+        for i in range(len(column)):
+            place = (column[i] - low) * factor
+            total += np.int32(place + 0.25 if 0 <= place <= 2 * _PLACES else 0)
+        sums[j] = total
+    return sums
+
+
+@kernel
+def draw_lots(ordered: np.ndarray) -> np.ndarray:
+    """For sorted row hashes: a hash of the high half, and of how many before it share that."""
+    lots, half, copy = np.empty(len(ordered), np.uint64), np.uint64(32), np.uint64(0)
+    for i in range(len(ordered)):
+        is_copy = i > 0 and ordered[i] >> half == ordered[i - 1] >> half
+        copy = copy + np.uint64(1) if is_copy else np.uint64(0)
+        mixed = (ordered[i] >> half << half | copy) * _MIX
+        mixed = (mixed ^ (mixed >> half)) * _MIX
+        lots[i] = (mixed ^ (mixed >> half)) * _MIX
+    return lots
+
+
+@kernel
+def mix_rows(
+    values: np.ndarray, ranges: np.ndarray, columns: np.ndarray, begin: int, hashes: np.ndarray
+) -> None:
+    """Hash `values[columns, begin:]` into `hashes`, with `ranges[0 or 1, column]` as extremes.
 
     The high half sees each value relative to its column's range, so a change of units keeps the
     order of hashes. The low half sees exact bits, and tells apart rows that round alike.
@@ -23,14 +56,14 @@ def mix_rows(values: np.ndarray, ranges: np.ndarray, begin: int, hashes: np.ndar
     for i in range(n):
         hashes[i], coarse[i] = 1, 1
     half = np.uint64(32)
-    for j in range(len(values)):
+    for place, j in enumerate(columns):
         low, span = ranges[0, j], ranges[1, j] - ranges[0, j]
         column, factor = values[j, begin : begin + n], 1.0 / span
         bits = column.view(np.uint64)
         if not span > 0:  # a constant column must leave the hashes as they are without it
             for i in range(n):
                 if abs(column[i]) >= HUGE or (low == low and column[i] != column[i]):
-                    coarse[i] = (coarse[i] + np.uint64(3 + 2 * j + (column[i] > 0))) * _MIX
+                    coarse[i] = (coarse[i] + np.uint64(3 + 2 * place + (column[i] > 0))) * _MIX
                     coarse[i] += np.uint64(column[i] < 0)
             continue
         for i in range(n):

@@ -15,6 +15,6 @@ from . import simd_llvm, simd_numpy
 _chosen: Any = simd_numpy if numba.config.DISABLE_JIT else simd_llvm
 LANES = simd_numpy.LANES
 load, store, splat, replace = _chosen.load, _chosen.store, _chosen.splat, _chosen.replace
-smaller, larger, fused, root = _chosen.smaller, _chosen.larger, _chosen.fused, _chosen.root
+smaller, larger, fused = _chosen.smaller, _chosen.larger, _chosen.fused
 at_most, count_bits, first_bit = _chosen.at_most, _chosen.count_bits, _chosen.first_bit
-borrowed = _chosen.borrowed
+absolute, borrowed = _chosen.absolute, _chosen.borrowed

@@ -116,8 +116,8 @@ def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 @intrinsic
-def root(_: Any, a: Any) -> Any:
-    return a(a), _lanewise(lambda builder, value: _call(builder, "sqrt", value))
+def absolute(_: Any, a: Any) -> Any:
+    return a(a), _lanewise(lambda builder, value: _call(builder, "fabs", value))
 
 
 @intrinsic

@@ -46,8 +46,8 @@ def fused(a: np.ndarray, b: Any, c: Any) -> np.ndarray:
     return _like(a, a.astype(float) * _like(a, b) + _like(a, c))
 
 
-def root(a: np.ndarray) -> np.ndarray:
-    return np.sqrt(a)
+def absolute(a: np.ndarray) -> np.ndarray:
+    return np.abs(a)
 
 
 def at_most(a: np.ndarray, b: Any) -> Any:

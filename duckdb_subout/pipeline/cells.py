@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,7 +10,6 @@ import numpy as np
 from ..cells import fitting, judging, segments
 from ..cells.blame import Blamed
 from ..cells.fitting import Kept
-from ..cells.learning import fingerprints
 from ..cells.model import CellModel
 from ..cells.sheet import Rows, Sheet, rows_of
 from ..explanation.doubts import Doubts
@@ -18,7 +17,7 @@ from ..features import keys
 from ..features.columns import Column
 from ..features.sampling import SAMPLE_ROWS
 from ..runtime import tasks
-from .partitions import Group, are_tiny, has_giant, split
+from .partitions import Group, are_tiny, by_group, has_giant
 
 
 def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
@@ -58,14 +57,9 @@ class Inspection:
             )
         return self._models[group]
 
-    def _by_group(self, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """For each group, the places in `rows` of those that it judges."""
-        parts = split(self.group[rows] + 1, len(self.openings) + 1)[1:]
-        return ((group, places) for group, places in enumerate(parts) if len(places))
-
     def _in_groups(self, rows: np.ndarray, task: Callable[[int, Rows], Blamed]) -> Blamed:
         """The cells that `task` finds in each group's share of some rows, which rise."""
-        parts = {group: rows[places] for group, places in self._by_group(rows)}
+        parts = {group: rows[places] for group, places in by_group(self.group[rows])}
         _ = self.sheet.texts  # once, and not on each thread
 
         def in_group(group: int) -> Blamed:
@@ -123,7 +117,7 @@ class Inspection:
         position = np.append(np.argsort(order), np.arange(len(order), len(self.sheet.names)))
         ties = [position[blamed.feature[places]]]
         ties += [keys.order([column.take(rows) for column in key])] if key else []
-        ties += [fingerprints(self.sheet.values.take(rows, axis=1), order)]
+        ties += list(self.sheet.values.take(rows, axis=1)[order])
         return places[np.lexsort([*ties, -doubt[places]])[:top]]
 
     def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
@@ -141,7 +135,7 @@ class Inspection:
         ]
         near = np.flatnonzero(np.isin(blamed.row, blamed.row[chosen]))
         blamed, chosen = blamed.take(near), np.searchsorted(near, chosen)
-        for group, places in self._by_group(blamed.row[chosen]):
+        for group, places in by_group(self.group[blamed.row[chosen]]):
             mates = np.flatnonzero(self.group[blamed.row] == group)
             for j in np.unique(blamed.feature[chosen[places]]).tolist():
                 tasks.checkpoint()
@@ -166,10 +160,12 @@ class Inspection:
         rising, back = np.unique(rows, return_inverse=True)
         found = np.full((len(self.sheet.features), len(rising)), np.nan)
         blamed = self._in_groups(rising, self._blame)
-        for group, places in self._by_group(rising):
+        for group, places in by_group(self.group[rising]):
             own, mates = rising[places], blamed.take(self.group[blamed.row] == group)
             for j, profile in enumerate(self.model(group).profiles):
                 tasks.checkpoint()
+                if self.sheet.features[j].part:
+                    continue
                 before = np.full(len(own), len(mates.row))
                 mine = np.flatnonzero(mates.feature == j)
                 before[np.searchsorted(own, mates.row[mine])] = mine

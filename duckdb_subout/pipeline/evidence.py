@@ -2,137 +2,146 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
+from ..cells.profiles import without_placeholders
+from ..cells.sheet import Sheet
 from ..clustering.model import NO_CLUSTER
-from ..explanation.reasons import Facts
-from ..explanation.verdicts import NO_MODEL, Verdicts
-from ..features import scaling
+from ..explanation.doubts import Doubts
+from ..explanation.reasons import Row
+from ..explanation.verdicts import NO_MODEL, UNJUDGED, Verdicts
 from ..features.columns import CATEGORY
-from ..kernels.mixtures import MAX_NAMED
-from ..ranking import ranker
+from ..ranking import chances
 from ..ranking.known_cases import NOTABLE
+from ..ranking.ranker import ALONE, CONTRADICTS
 from ..runtime import tasks
-from .model import Model
-from .partitions import split
+from .model import Model, openings
+from .partitions import by_group
 
 _EXPLAINED_PERCENT, _EXPLAINED_RANKS = 5, 100  # of the highest scores get a reason, as outliers do
+_DETAILED_RANKS = 25  # get counts of several columns, which take a search, however low they score
 _REASONS_A_TASK = 4096
-_NO_TEXT = pa.array([], pa.large_string())
 
 
-def _scattered(texts: pa.Array, rows: np.ndarray, wanted: np.ndarray) -> pa.Array:
-    """`texts` at `rows`, which are the rows flagged as `wanted`, and NULL elsewhere."""
-    if (rows[1:] < rows[:-1]).any():
-        texts = texts.take(np.argsort(rows))
-    _, ends, data = texts.buffers()
+def _scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
+    """`texts` at the rows flagged as `wanted`, and NULL elsewhere."""
+    _, ends, data = pa.array(texts, pa.large_string()).buffers()
     offsets = np.frombuffer(ends, np.int64, len(texts) + 1)
     offsets = offsets.repeat(np.diff(np.flatnonzero(wanted), prepend=-1, append=len(wanted)))
     valid = pa.py_buffer(np.packbits(wanted, bitorder="little"))
     return pa.LargeStringArray.from_buffers(len(wanted), pa.py_buffer(offsets), data, valid)
 
 
-def _no_label(feature: int, row: int) -> str:
-    raise AssertionError("every category of the fitted rows has a label")
-
-
 @dataclass(frozen=True)
 class Evidence:
     model: Model
-    values: np.ndarray
+    sheet: Sheet
     verdicts: Verdicts
     group: np.ndarray  # that gave each row its verdict
-    counted: np.ndarray  # sorted `row * groups + group` of rows that count themselves as similar
-    unseen: Callable[[int, int], str] = _no_label
-
-    def _by_group(self, rows: np.ndarray) -> list[tuple[int, np.ndarray]]:
-        """For each group, the places in `rows` of those that it judged."""
-        if len(self.model.groups) == 1:
-            return [(0, np.arange(len(rows)))]
-        present, codes = np.unique(self.group[rows], return_inverse=True)
-        return list(zip(present.tolist(), split(codes, len(present)), strict=True))
 
     def flagged(self) -> np.ndarray:
-        flagged = self.verdicts.cluster == NO_CLUSTER
-        return flagged & ~self.model.is_peerless[self.group] if self.model.peers else flagged
+        """The verdict, or under exact search Definition 4 or 5."""
+        if self.model.threshold is not None:
+            return self.verdicts.score > np.float64(self.model.threshold)
+        return (self.verdicts.cluster == NO_CLUSTER) & ~self.model.is_peerless[self.group]
 
-    def cluster_ids(self, rows: np.ndarray | slice) -> np.ndarray:
-        cluster = self.verdicts.cluster[rows]
-        return np.where(cluster >= 0, cluster + self.model.first_cluster[self.group[rows]], cluster)
+    def cluster_ids(self) -> np.ndarray:
+        cluster = self.verdicts.cluster
+        return np.where(cluster >= 0, cluster + self.model.first_cluster[self.group], cluster)
 
     def ranks(self) -> np.ndarray:
         """Rows with no score come last."""
-        return ranker.ranks(np.where(self.verdicts.is_scored, self.verdicts.score, -np.inf))
+        return chances.ranks(np.where(self.verdicts.is_scored, self.verdicts.score, -np.inf))
 
-    def _write(self, rows: np.ndarray, flagged: np.ndarray) -> pa.Array:
-        model, group = self.model, self.group[rows]
-        verdicts, values = self.verdicts.take(rows), self.values.take(rows, axis=1)
-        counts = np.empty((len(rows), 2 + MAX_NAMED), np.int64)
-        for g, own in self._by_group(rows):
-            points = scaling.apply(values.take(own, axis=1), model.rankers[g].scales)
-            counts[own] = model.rankers[g].count_similar(points, verdicts.named[own])
-        if len(self.counted):
-            codes = rows * len(model.groups) + group
-            counts[:, 0] -= (
-                self.counted.take(np.searchsorted(self.counted, codes), mode="clip") == codes
-            )
-        cluster = self.cluster_ids(rows)
-        if model.peers:
-            cluster = np.minimum(cluster, np.where(model.is_peerless[group], NO_CLUSTER, 0))
-        facts = Facts(
-            verdicts._replace(cluster=cluster),
-            values,
-            counts,
-            group,
-            flagged[rows],
-            lambda j, place: self.unseen(j, int(rows[place])),
-        )
-        return model.wording.write(facts)
+    def _label(self, row: int, j: int) -> str:
+        return self.sheet.spelt(j, np.array([row]))[0]
+
+    def _contradictions(self, group: int, rows: np.ndarray) -> dict[int, str]:
+        """As `cells` would put them."""
+        found: dict[int, str] = {}
+        evidence = self.model.groups[group].ranker.contradictions
+        features = self.verdicts.scores.named[rows, 0]
+        for j in np.unique(features).tolist():
+            assert evidence is not None
+            own = rows[features == j]
+            values = without_placeholders(evidence.rules.profiles, self.sheet.values.take(own, 1))
+            entries = Doubts(self.sheet, evidence.rules, j, own, values).entries()
+            found |= {row: e["reason"] for row, e in zip(own.tolist(), entries, strict=True)}
+        return found
+
+    def _write(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+        """For rows with a score."""
+        scores, values = self.verdicts.scores.take(rows), self.sheet.values.take(rows, axis=1).T
+        wording = self.model.groups[group].wording(self.sheet.is_new)
+        doubted, found = self._contradictions(group, rows[scores.cause == CONTRADICTS]), []
+        parts = rows, scores.unsteered, scores.cause, scores.named, scores.company, in_detail
+        for own, (row, score, cause, named, by, detail) in zip(
+            values, zip(*(part.tolist() for part in parts), strict=True), strict=True
+        ):
+            facts = Row(score, cause, [j for j in named if j >= 0], own, partial(self._label, row))
+            text = doubted.get(row) or wording.evidence(facts, detail)
+            found.append(text + wording.company(by, facts) if by != ALONE else text)
+        return found
 
     def reasons(self, percentile: np.ndarray, rank: np.ndarray | None = None) -> pa.Array:
         """A sentence for the rows that someone will ask about, and NULL for the rest."""
-        verdicts, flagged = self.verdicts, self.flagged()
-        wanted = (verdicts.cluster < 0) | (percentile >= 100 - _EXPLAINED_PERCENT)
+        model, verdicts, flagged = self.model, self.verdicts, self.flagged()
+        change = verdicts.score - verdicts.scores.unsteered
+        in_detail = verdicts.scores.unsteered > chances.LEAST_THRESHOLD
+        wanted = in_detail | flagged | (percentile >= 100 - _EXPLAINED_PERCENT)
         if rank is not None:
+            in_detail |= rank <= _DETAILED_RANKS
             wanted |= rank <= _EXPLAINED_RANKS
-        if self.model.options["known"]:
-            wanted |= np.abs(verdicts.score - verdicts.unsteered) >= NOTABLE
-        if self.model.peers:
-            wanted |= self.model.is_peerless[self.group]
+        wanted |= ~verdicts.is_scored | (np.abs(change) >= NOTABLE) | model.is_peerless[self.group]
         rows = np.flatnonzero(wanted)
-        if len(self.model.groups) > 1:
-            rows = rows[np.argsort(self.group[rows], kind="stable")]
-        parts = [rows[k : k + _REASONS_A_TASK] for k in range(0, len(rows), _REASONS_A_TASK)]
-        written = tasks.each(lambda part: self._write(part, flagged), parts)
-        return _scattered(pa.concat_arrays([_NO_TEXT, *written]), rows, wanted)
+        texts, is_scored = np.empty(len(rows), object), verdicts.is_scored[rows]
+        texts[~is_scored] = [UNJUDGED[why] for why in verdicts.cluster[rows[~is_scored]].tolist()]
+        for group, places in by_group(np.where(is_scored, self.group[rows], -1)):
+            for begin in range(0, len(places), _REASONS_A_TASK):
+                tasks.checkpoint()
+                own = rows[at := places[begin : begin + _REASONS_A_TASK]]
+                texts[at] = self._write(group, own, in_detail[own])
+        if model.peers:
+            placed = verdicts.cluster[rows] != NO_MODEL
+            words = np.array(openings(model.keys, model.peers), object)[self.group[rows[placed]]]
+            texts[placed] = words + texts[placed]
+        if model.threshold is None:
+            texts[flagged[rows]] += "; it is in no cluster"
+        texts[change[rows] >= NOTABLE] += "; moved up by known cases"
+        texts[change[rows] <= -NOTABLE] += "; moved down by known cases"
+        return _scattered(texts.tolist(), wanted)
 
     def explanations(self, rows: np.ndarray, expected: np.ndarray) -> list[list[dict]]:
         """For each row, an entry per feature, the largest contribution first."""
-        found: list[list[dict]] = [[] for _ in rows]
-        for group, places in self._by_group(rows):
-            places = places[self.verdicts.cluster[rows[places]] != NO_MODEL]
-            values = self.values.take(rows[places], axis=1)
-            shares = self.model.rankers[group].contributions(values)
-            for k, place in enumerate(places):
-                tasks.checkpoint()
-                named = self.verdicts.named[rows[place]].tolist()
-                for j in np.argsort(-shares[:, k], kind="stable").tolist():
-                    entry = self._entry(j, int(rows[place]), float(expected[j, place]))
-                    found[place].append(
-                        entry | {"contribution": float(shares[j, k]), "in_subspace": j in named}
-                    )
-        return found
+        verdicts, features = self.verdicts.take(rows), self.model.features
+        shares = np.full((len(features), len(rows)), np.nan)
+        for group, places in by_group(np.where(verdicts.is_scored, self.group[rows], -1)):
+            values, scores = self.sheet.values.take(rows[places], 1), verdicts.scores.take(places)
+            shares[:, places] = self.model.groups[group].ranker.contributions(values, scores)
+
+        def of(k: int) -> list[dict]:
+            tasks.checkpoint()
+            named, own = verdicts.scores.named[k].tolist(), shares[:, k].tolist()
+            return [
+                self._entry(j, int(rows[k]), float(expected[j, k]))
+                | {"contribution": own[j] if verdicts.is_scored[k] else None}
+                | {"in_subspace": j in named}
+                for j in np.argsort(-shares[:, k], kind="stable").tolist()
+                if not features[j].part
+            ]
+
+        return [[] if why == NO_MODEL else of(k) for k, why in enumerate(verdicts.cluster.tolist())]
 
     def _entry(self, j: int, row: int, expected: float) -> dict:
-        feature, value = self.model.features[j], float(self.values[j, row])
+        feature, value = self.model.features[j], float(self.sheet.values[j, row])
         unseen = feature.kind == CATEGORY and value >= len(feature.labels)
         return {
             "feature": feature.name,
-            "value": self.unseen(j, row) if unseen else feature.exact_text(value),
+            "value": self._label(row, j) if unseen else feature.exact_text(value),
             "expected": feature.exact_text(expected),
             "value_number": feature.as_number(value),
             "expected_number": feature.as_number(expected),

@@ -3,31 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ..cells.sheet import Sheet
 from ..clustering.clusters import Settings
 from ..clustering.model import Clustering
 from ..clustering.search import find_clusters
-from ..explanation.verdicts import Verdicts
+from ..explanation.grids import Grids
+from ..explanation.verdicts import TOO_FEW_ROWS, Verdicts
 from ..features import sampling
+from ..features.columns import CATEGORY
+from ..features.feature import Feature
+from ..features.sampling import SAMPLE_ROWS
+from ..features.selection import searched
 from ..ranking import ranker
+from ..ranking.kept import KeptRows
+from ..ranking.ranker import Cases
 from ..runtime import tasks
 from .model import GroupModel
 from .partitions import Group, are_tiny, has_giant
 
 _TASK_ROWS = 20_000
 _GROUP_COST = 2000  # rows that take as long as a group's fixed work
+_KEPT_ROWS = 256  # one of several groups that is no larger is stored as its rows
 
 
 class Plan(NamedTuple):
+    features: list[Feature]
     values: np.ndarray
-    categorical: np.ndarray
     settings: Settings
     ranked: bool
+    to_store: bool
     known: np.ndarray | None
+    groups: int
 
 
 @dataclass(frozen=True)
@@ -37,30 +48,47 @@ class Fit:
     model: GroupModel
     clustering: Clustering
     sample: np.ndarray
-    counted: np.ndarray  # the rows that would find themselves among their similar rows
 
 
-def fit(plan: Plan) -> Fit:
-    tasks.announce("sampling")
-    sample = sampling.draw(plan.values, plan.categorical)
-    tasks.announce("fitting the ranking")
-    ranking, counted = ranker.fit(sample, plan.known) if plan.ranked else (None, sample.rows)
-    tasks.announce("searching")
-    clustering = find_clusters(sample, plan.settings)
-    model = GroupModel(plan.values.shape[1], clustering.model, ranking)
-    return Fit(model, clustering, sample.rows, counted)
+def _to_store(model: GroupModel, plan: Plan, cases: Cases | None) -> GroupModel:
+    """With the counts that reasons will need, in place of the rows."""
+    grids, learnt = model.grids, model.ranker
+    assert grids is not None
+    if model.rows > SAMPLE_ROWS:
+        keys = [[j] for j in range(len(plan.features))] + learnt.subspace_features
+        tasks.each(grids.grid, keys)
+    grids = replace(grids, values=learnt.sample if model.rows <= SAMPLE_ROWS else None)
+    if plan.groups > 1 and model.rows <= _KEPT_ROWS:
+        kept = KeptRows(plan.features, learnt.sample, cases, plan.groups)
+        return replace(model, ranking=kept, grids=grids)
+    return replace(model, grids=grids)
 
 
 def _fit_and_judge(plan: Plan, group: Group) -> tuple[Fit, Verdicts | None]:
     tasks.checkpoint()
-    values, known = group.of(plan.values), None if plan.known is None else group.of(plan.known)
-    fitted = fit(plan._replace(values=values, known=known))
+    features, values = plan.features, group.of(plan.values)
+    width, n = len(searched(features)), values.shape[1]
+    categorical = np.array([feature.kind == CATEGORY for feature in features])
+    tasks.announce("sampling")
+    sample = sampling.draw(values[:width], categorical[:width])
+    tasks.announce("searching")
+    clustering = find_clusters(sample, plan.settings)
+    model = GroupModel(n, clustering.model)
     if not plan.ranked:
-        return fitted, None
-    tasks.announce("scoring")
+        return Fit(model, clustering, sample.rows), None
+    if clustering.model.rule is None:
+        judged = n if group.judged is None else len(group.judged)
+        return Fit(model, clustering, sample.rows), Verdicts.blank(judged, TOO_FEW_ROWS)
+    tasks.announce("fitting the ranking")
+    order = sample.order if width == len(values) else sampling.order_of(values, categorical)
+    cases = None if plan.known is None else Cases.of(values, order.hashes, group.of(plan.known))
+    learnt, scores = ranker.fit(Sheet({}, features, values, []), order, cases, plan.groups)
+    model = replace(model, ranking=learnt, grids=Grids(features, n, learnt.sample, values))
+    verdicts = model.verdicts(values, scores, clustering.primary(n))
     if group.judged is not None:
-        return fitted, fitted.model.judge(plan.values.take(group.judged, axis=1))
-    return fitted, fitted.model.judge(values, fitted.clustering.primary(values.shape[1]))
+        verdicts = verdicts.take(np.searchsorted(group.placed(np.arange(n)), group.judged))
+    model = _to_store(model, plan, cases) if plan.to_store else model
+    return Fit(model, clustering, sample.rows), verdicts
 
 
 def _fit_batch(plan: Plan, groups: Sequence[Group]) -> list[tuple[Fit, Verdicts | None]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,16 +10,23 @@ import numpy as np
 
 from ..cells.fitting import Kept
 from ..cells.model import CellModel
+from ..cells.sheet import Rows, Sheet, rows_of
 from ..clustering.model import ClusterModel
+from ..explanation.grids import Grids
 from ..explanation.reasons import Wording
 from ..explanation.verdicts import NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
 from ..features.categories import Known
 from ..features.feature import Feature
 from ..features.selection import Treatment
 from ..kernels.rows import rescale
-from ..ranking.ranker import Ranker
+from ..ranking import chances
+from ..ranking.kept import KeptRows
+from ..ranking.ranker import Ranker, Scores
 from ..runtime import tasks
 from .partitions import NO_PEERS, GroupKey
+
+_PERCENTILES = 500  # stored at even steps, and as many again toward the top
+_SAMPLED = 1 << 20  # scores that stand for those of all rows
 
 
 @dataclass(frozen=True)
@@ -28,29 +35,47 @@ class GroupModel:
 
     rows: int
     clusters: ClusterModel
-    ranker: Ranker | None
+    ranking: Ranker | KeptRows | None = None
+    grids: Grids | None = None
+    _wordings: dict[bool, Wording] = field(default_factory=dict)
 
-    def judge(self, values: np.ndarray, primary: np.ndarray | None = None) -> Verdicts:
-        """Judge `values[column, row]`. A search of these rows supplies their `primary` clusters."""
-        verdicts, clusters, ranker = Verdicts.blank(values.shape[1]), self.clusters, self.ranker
-        assert ranker is not None
-        if clusters.rule is None:
-            verdicts.cluster[:] = TOO_FEW_ROWS
-            return verdicts
-        shared = np.array_equal(clusters.scales, ranker.scales)
+    @property
+    def ranker(self) -> Ranker:
+        assert self.ranking is not None
+        return self.ranking.fitted[0] if isinstance(self.ranking, KeptRows) else self.ranking
 
-        def judge_chunk(span: tuple[int, int]) -> None:
-            own, points = verdicts.take(slice(*span)), rescale(values, clusters.scales, *span)
-            own.cluster[:] = clusters.primary(points) if primary is None else primary[slice(*span)]
-            if np.isnan(points.min()):
-                present = (points == points).sum(axis=0)
-                own.cluster[present < clusters.min_dims] = TOO_FEW_VALUES
-                own.cluster[present == 0] = NO_VALUES
-            points = points if shared else rescale(values, ranker.scales, *span)
-            own.score[:], own.unsteered[:] = ranker.score(points, own.named)
+    def wording(self, is_stored: bool) -> Wording:
+        if is_stored not in self._wordings:
+            assert self.grids is not None
+            counted = "sampled " if self.grids.rows < self.rows else "fitted " * is_stored
+            self._wordings[is_stored] = Wording(self.ranker, self.grids, counted + "rows")
+        return self._wordings[is_stored]
 
-        tasks.each(judge_chunk, tasks.chunks(values.shape[1], len(values)))
-        return verdicts
+    def verdicts(self, values: np.ndarray, scores: Scores, primary: np.ndarray | None) -> Verdicts:
+        """A search of these very rows supplies their `primary` clusters."""
+        clusters, found = self.clusters, np.empty(values.shape[1], np.int32)
+        searched = values[: len(clusters.scales)]
+
+        def place(span: tuple[int, int]) -> None:
+            own = found[at := slice(*span)]
+            if primary is None:
+                own[:] = clusters.primary(rescale(searched, clusters.scales, *span))
+            else:
+                own[:] = primary[at]
+            if np.isnan(searched[:, at].min()):
+                own[(searched[:, at] == searched[:, at]).sum(axis=0) < clusters.min_dims] = (
+                    TOO_FEW_VALUES
+                )
+
+        tasks.each(place, tasks.chunks(values.shape[1], len(searched)))
+        found[scores.named[:, 0] < 0] = NO_VALUES
+        return Verdicts(found, scores)
+
+    def judge(self, sheet: Sheet, rows: Rows) -> Verdicts:
+        values = rows_of(sheet.values, rows)
+        if self.clusters.rule is None:
+            return Verdicts.blank(values.shape[1], TOO_FEW_ROWS)
+        return self.verdicts(values, self.ranker.score(sheet, rows), None)
 
 
 @dataclass(frozen=True)
@@ -87,8 +112,14 @@ class Model:
     groups: list[GroupModel]
     peers: Peers | None
     coverage: list[float | None]
-    percentiles: np.ndarray  # [0] rising scores, [1] the percentage of rows at or below each
+    threshold: float | None = None  # None under exact search
+    # [0] rising scores, [1] the percentage of rows at or below each
+    percentiles: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
     cells: list[CellModel | Kept] | None = None  # by group; only a stored model has them
+
+    @property
+    def is_exact(self) -> bool:
+        return self.groups[0].clusters.search == "exact"
 
     @cached_property
     def first_cluster(self) -> np.ndarray:
@@ -109,20 +140,36 @@ class Model:
 
     @cached_property
     def is_peerless(self) -> np.ndarray:
-        """The groups that stand in for objects with no peer group. They flag nothing."""
+        """The groups that stand in for objects with no peer group. Exact search flags none."""
         return (self.peer_groups == NO_PEERS) & (self.peers is not None)
 
-    @cached_property
-    def rankers(self) -> list[Ranker]:
-        return [group.ranker for group in self.groups if group.ranker is not None]
+    def with_threshold(self, scores: np.ndarray, rows: int | None = None) -> Model:
+        """From the scores of its rows, or of a sample of so many `rows`."""
+        if self.is_exact:
+            return self
+        given = self.options["threshold"]
+        return replace(self, threshold=chances.threshold(scores, rows) if given is None else given)
 
-    @cached_property
-    def wording(self) -> Wording:
-        counted = np.array([ranker.reference_rows for ranker in self.rankers])
-        return Wording(
-            self.features,
-            openings(self.keys, self.peers),
-            np.array([ranker.usual_range for ranker in self.rankers]),
-            counted,
-            counted < np.array([group.rows for group in self.groups]),
+    def with_percentiles(self, scores: np.ndarray) -> Model:
+        rising = np.sort(scores if len(scores) else [0.0])
+        n = len(rising)
+        places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
+        levels = np.unique(rising[n - places.round().astype(int)])
+        shares = np.searchsorted(rising, levels, "right") * (100 / n)
+        return replace(self, percentiles=np.array([levels, shares]))
+
+    def recalibrated(self) -> Model:
+        """With the threshold and the percentiles that the rows that it keeps show."""
+        kept = [(g.rows, g.ranking) for g in self.groups if isinstance(g.ranking, KeptRows)]
+        if not kept:
+            return self
+        found = tasks.each(lambda own: own[1].fitted[1].score, kept)
+        rows = sum(size for size, _ in kept)
+        share = min(1, _SAMPLED / rows)  # of each group's rows, so that each counts by its size
+        scores = [
+            np.resize(own, max(round(size * share), 1))
+            for own, (size, _) in zip(found, kept, strict=True)
+        ]
+        return self.with_threshold(np.concatenate(scores), rows).with_percentiles(
+            np.concatenate(scores)
         )

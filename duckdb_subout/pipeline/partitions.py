@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +47,12 @@ def split(codes: np.ndarray, count: int) -> list[np.ndarray]:
     order = np.argsort(codes.astype(np.uint16) if count < 1 << 16 else codes, kind="stable")
     cuts = [0, *np.bincount(codes, minlength=count).cumsum().tolist()]
     return [order[cuts[code] : cuts[code + 1]] for code in range(count)]
+
+
+def by_group(groups: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each group that some rows are in, and their places. Those in -1 are in none."""
+    parts = split(groups + 1, int(groups.max(initial=0)) + 2)[1:]
+    return ((group, places) for group, places in enumerate(parts) if len(places))
 
 
 def partitions_of(columns: list[Column], n: int) -> keys.Groups:

@@ -65,23 +65,25 @@ def groups_to_fit(
 
 
 def combine(
-    n: int, rows: Sequence[np.ndarray | None], verdicts: Sequence[Verdicts]
+    n: int, rows: Sequence[np.ndarray | None], verdicts: Sequence[Verdicts], is_exact: bool
 ) -> tuple[Verdicts, np.ndarray]:
-    """One verdict per row, and the group that gave it.
+    """One verdict per row, and the group that gave it: the one that scores it highest.
 
-    One group that finds a row an outlier is enough. Among the groups that agree, the one that
-    scores it highest is reported.
+    A row that one group leaves in no cluster is in none, and under exact search such a group is
+    the one.
     """
     if rows[0] is None:
         return verdicts[0], np.zeros(n, np.int32)
     places = np.concatenate([own for own in rows if own is not None])
     group = np.repeat(np.arange(len(rows), dtype=np.int32), [len(v.score) for v in verdicts])
-    joined = Verdicts(*map(np.concatenate, zip(*verdicts, strict=True)))
-    order = np.arange(len(places))
+    joined, order = Verdicts.joined(verdicts), np.arange(len(places))
+    is_loose = joined.cluster == NO_CLUSTER
     if len(places) > n:
-        standing, flagged = np.minimum(joined.cluster, NO_CLUSTER), joined.cluster == NO_CLUSTER
-        order = np.lexsort((-group, joined.score, standing, flagged, places))
+        standing = np.minimum(joined.cluster, NO_CLUSTER)
+        order = np.lexsort((-group, joined.score, standing, is_loose & is_exact, places))
         order = order[np.append(places[order][1:] != places[order][:-1], True)]
     chosen = np.empty(n, np.int64)
     chosen[places[order]] = order
-    return joined.take(chosen), group[chosen]
+    found = joined.take(chosen)
+    found.cluster[places[is_loose]] = NO_CLUSTER
+    return found, group[chosen]

@@ -13,8 +13,8 @@ from ..errors import SuboutError
 from ..explanation import boxes
 from ..explanation.verdicts import Verdicts
 from ..features import keys
-from ..features.columns import CATEGORY, columns_of
-from ..features.selection import Matrix, free_text
+from ..features.columns import columns_of
+from ..features.selection import Matrix, free_text, searched
 from . import peer_groups
 from .cells import Inspection
 from .evidence import Evidence
@@ -23,8 +23,6 @@ from .model import Model, Peers, openings
 from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
 from .peer_groups import Links
 from .source import Source
-
-_PERCENTILES = 500  # stored at even steps, and as many again toward the top
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,9 @@ class Run:
         clustering = self.fits[group].clustering
         if clustering.members is not None:
             return clustering.members
-        return clustering.assign(self.groups[group].of(self.values), with_cores)
+        return clustering.assign(
+            self.groups[group].of(self.values[: len(clustering.model.scales)]), with_cores
+        )
 
     def clusters(self, group: int, with_cores: bool = False) -> list[Cluster]:
         """A group's clusters, with rows as positions in the whole table."""
@@ -57,29 +57,26 @@ class Run:
         return sides, boxes.description(sides, sample)
 
     def evidence(self) -> Evidence:
-        rows = [group.answers_for for group in self.groups]
-        verdicts, group = peer_groups.combine(self.values.shape[1], rows, self.verdicts)
-        parts = zip(self.groups, self.fits, strict=True)
-        counted = [g.placed(fit.counted) * len(rows) + k for k, (g, fit) in enumerate(parts)]
-        return Evidence(self.model, self.values, verdicts, group, np.sort(np.concatenate(counted)))
+        model, rows = self.model, [group.answers_for for group in self.groups]
+        n, columns = self.values.shape[1], columns_of(self.source.table)
+        verdicts, group = peer_groups.combine(n, rows, self.verdicts, model.is_exact)
+        model = model.with_threshold(verdicts.score[verdicts.is_scored])
+        return Evidence(model, Sheet(columns, model.features, self.values, []), verdicts, group)
 
     def inspection(self) -> Inspection:
         model = self.model
         sheet = _sheet(self.source, Matrix(model.features, self.values, model.treatments))
         return Inspection.of(sheet, self.groups, openings(model.keys, model.peers))
 
-    def with_coverage(self) -> Model:
-        return replace(self.model, coverage=[self.coverage(g) for g in range(len(self.groups))])
+    def summarised(self, model: Model) -> Model:
+        return replace(model, coverage=[self.coverage(g) for g in range(len(self.groups))])
 
     def to_store(self) -> Model:
-        verdicts = self.evidence().verdicts
-        rising = np.sort(verdicts.score[verdicts.is_scored] if verdicts.is_scored.any() else [0.0])
-        n = len(rising)
-        places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
-        levels = np.unique(rising[n - places.round().astype(int)])
-        shares = np.searchsorted(rising, levels, "right") * (100 / n)
-        cells = self.inspection().to_store()
-        return replace(self.with_coverage(), percentiles=np.array([levels, shares]), cells=cells)
+        evidence = self.evidence()
+        model = evidence.model.with_percentiles(
+            evidence.verdicts.score[evidence.verdicts.is_scored]
+        )
+        return replace(self.summarised(model), cells=self.inspection().to_store())
 
 
 def _sheet(source: Source, matrix: Matrix) -> Sheet:
@@ -110,14 +107,16 @@ def mine(
     universe: tuple[Peers, Links] | None = None,
 ) -> Run:
     """Mine a table with rows. A run `to_store` must also serve rows that come later."""
-    features, values, treatments = source.matrix(with_dates=not to_store)
+    features, values, treatments = source.matrix(to_store)
     named, examples = _groups(source, universe, to_store)
-    min_dims = source.options["min_dims"] or min(2, len(features), source.options["max_dims"] or 2)
+    min_dims = source.options["min_dims"] or min(
+        2, len(searched(features)), source.options["max_dims"] or 2
+    )
     options = source.options | {"min_dims": min_dims}
     given = options | {"as_peers": source.prefix == declared.META}
     settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
-    categorical = np.array([feature.kind == CATEGORY for feature in features])
-    plan, groups = Plan(values, categorical, settings, ranked, source.known()), list(named.values())
+    groups = list(named.values())
+    plan = Plan(features, values, settings, ranked, to_store, source.known(), len(groups))
     fits, verdicts = map(list, zip(*fit_groups(plan, groups), strict=True))
     model = Model(
         options,
@@ -127,14 +126,13 @@ def mine(
         [fit.model for fit in fits],
         universe[0] if universe else None,
         [None] * len(fits),
-        np.empty((2, 0)),
     )
     return Run(source, model, values, groups, examples, fits, verdicts)
 
 
 def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:
     """The cells of a table with rows. They need no clusters, and no ranking."""
-    sheet = _sheet(source, source.matrix(with_dates=True, or_text=True))
+    sheet = _sheet(source, source.matrix(or_text=True))
     groups = _groups(source, universe, False)[0]
     words = openings(list(groups), universe[0] if universe else None)
     return Inspection.of(sheet, list(groups.values()), words)

@@ -7,14 +7,16 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from .. import options as declared
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
-from ..features import keys, scaling, text_values
-from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally, texts, whole
-from ..features.selection import free_text
+from ..features import context, keys, scaling, text_values
+from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally
+from ..features.feature import HOUR, WEEKDAY, Feature
+from ..features.selection import free_text, searched
 from .cells import Inspection, owners
 from .evidence import Evidence
 from .model import Model, openings
@@ -27,7 +29,7 @@ _MISSING = "the model needs a column that is missing"
 
 
 class _Reading(NamedTuple):
-    sources: list[Column]  # of the features
+    sources: dict[str, Column]  # of the features
     values: np.ndarray
     unseen: np.ndarray  # flags for the values that are spelt in a new way
 
@@ -73,12 +75,26 @@ class Scorer:
                 raise SuboutError(f"meta_id and data_key must each name {len(peers.id)} column(s)")
             self.links = self._place_objects(peers.meta, meta, id)
 
-    def _read(self, model: Model, columns: Columns) -> _Reading:
-        sources = _needed(columns, [feature.column for feature in model.features], _MISSING)
-        values = np.empty((len(sources), len(sources[0])))
-        unseen = np.zeros(values.shape, bool)
-        for j, (feature, column) in enumerate(zip(model.features, sources, strict=True)):
-            unseen[j] = feature.read(column, values[j], self.options)
+    def _read(self, features: list[Feature], columns: Columns) -> _Reading:
+        """A column that only dates or derived context come from may be missing."""
+        present, n = set(map(declared.folded, columns)), len(next(iter(columns.values())))
+        names = [
+            f.column for f in features if not f.is_optional or declared.folded(f.column) in present
+        ]
+        found = dict(zip(names, _needed(columns, names, _MISSING), strict=True))
+        sources = {
+            f.column: found[f.column] if f.column in found else pa.nulls(n) for f in features
+        }
+        values = np.empty((len(features), n))
+        unseen, places = np.zeros(values.shape, bool), {f.name: j for j, f in enumerate(features)}
+        for j, feature in enumerate(features):
+            if feature.part in (HOUR, WEEKDAY):
+                values[j] = context.calendar_values(feature.part, values[places[feature.column]])
+            else:
+                unseen[j] = feature.read(sources[feature.column], values[j], self.options)
+        for own, feature in zip(values, features, strict=True):
+            if feature.span:
+                own[(own < feature.span[0]) | (own > feature.span[1])] = np.nan
         return _Reading(sources, values, unseen)
 
     def _partitions(self, model: Model, columns: Columns, n: int) -> keys.Groups:
@@ -97,7 +113,7 @@ class Scorer:
         key = _needed(meta, id, "meta_id")
         named = dict(zip(id, key, strict=True))
         keys.require_unique(named, id, "meta_id", "It needs one row per object")
-        values = self._read(model, meta).values
+        values = self._read(searched(model.features), meta).values
         members = [np.empty(0, int)] * (model.first_cluster[-1] - 1)
         for name, rows in arrange(self._partitions(model, meta, values.shape[1])).items():
             if (group := model.group_of.get(name)) is not None:
@@ -125,15 +141,15 @@ class Scorer:
         return dict(sorted(found.items(), key=lambda item: item[0] or 0))
 
     def inspect(self, columns: Columns) -> Inspection:
-        return self._inspection(columns, self._read(self.model, columns))
+        return self._inspection(columns, self._read(self.model.features, columns))
 
     def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
         """Also gives flags, by feature and row, for the spellings that the model never saw."""
-        reading = self._read(self.model, columns)
+        reading = self._read(self.model.features, columns)
         return self._evidence(columns, reading), reading.unseen
 
     def explain(self, columns: Columns) -> tuple[Evidence, Inspection]:
-        reading = self._read(self.model, columns)
+        reading = self._read(self.model.features, columns)
         return self._evidence(columns, reading), self._inspection(columns, reading)
 
     def _inspection(self, columns: Columns, reading: _Reading) -> Inspection:
@@ -141,8 +157,7 @@ class Scorer:
         model, (sources, values, unseen) = self.model, reading
         n, present = values.shape[1], set(map(declared.folded, columns))
         free = [name for name in free_text(model.treatments) if declared.folded(name) in present]
-        names = [feature.column for feature in model.features] + free
-        found = dict(zip(names, sources + _needed(columns, free, _MISSING), strict=True))
+        found = sources | dict(zip(free, _needed(columns, free, _MISSING), strict=True))
         assert model.cells is not None
         parts, none = self._groups(columns, n), np.empty(0, int)
         return Inspection(
@@ -154,21 +169,16 @@ class Scorer:
 
     def _evidence(self, columns: Columns, reading: _Reading) -> Evidence:
         model, (sources, values, _) = self.model, reading
+        # A new spelling of a known category is no evidence against a row.
+        sheet = Sheet(sources, model.features, values, [], np.zeros(values.shape, bool))
         n = values.shape[1]
-        if model.options["partition_by"] or self.links is not None:
-            parts = self._groups(columns, n)
-            judged = [
-                Verdicts.blank(len(rows))
-                if g is None
-                else model.groups[g].judge(values.take(rows, 1))
-                for g, rows in parts.items()
-            ]
-            verdicts, group = combine(n, list(parts.values()), judged)
-            group = np.array([g or 0 for g in parts])[group]
-        else:
-            verdicts, group = model.groups[0].judge(values), np.zeros(n, np.int32)
-
-        def label(j: int, row: int) -> str:
-            return texts(whole(sources[j].slice(row, 1)))[0]
-
-        return Evidence(model, values, verdicts, group, np.empty(0, int), label)
+        if not model.options["partition_by"] and self.links is None:
+            verdicts = model.groups[0].judge(sheet, slice(None))
+            return Evidence(model, sheet, verdicts, np.zeros(n, np.int32))
+        parts = self._groups(columns, n)
+        judged = [
+            Verdicts.blank(len(rows)) if g is None else model.groups[g].judge(sheet, rows)
+            for g, rows in parts.items()
+        ]
+        verdicts, group = combine(n, list(parts.values()), judged, model.is_exact)
+        return Evidence(model, sheet, verdicts, np.array([g or 0 for g in parts])[group])

@@ -55,21 +55,19 @@ class Source:
             )
         return column.cast(pa.int8()).fill_null(-1).to_numpy()
 
-    def matrix(self, with_dates: bool, or_text: bool = False) -> selection.Matrix:
+    def matrix(self, to_store: bool = False, or_text: bool = False) -> selection.Matrix:
         """With `or_text`, a column of free text will do in place of features."""
         options, prefix, needed = self.options, self.prefix, self.options["min_dims"] or 1
-        matrix = selection.choose(self.table, options, self.reserved, prefix, with_dates)
-        count = len(matrix.features)
+        matrix = selection.choose(self.table, options, self.reserved, prefix, to_store)
+        count = len(searched := selection.searched(matrix.features))
         if count >= needed or (or_text and selection.free_text(matrix.treatments)):
             return matrix
+        names = [feature.name for feature in searched]
         if self.table.num_rows < MIN_ROWS and not options["features"]:  # often equal by chance
             spare = [t.name for t in matrix.treatments if t.why in ("constant", "all NULL")]
-            names = [feature.name for feature in matrix.features] + spare
-            if len(names) >= needed:
-                return replace(self, options=options | {"features": names}).matrix(with_dates)
-        left = [
-            f"{t.name} ({t.why})" for t in matrix.treatments if t.treatment == selection.LEFT_OUT
-        ]
+            if len(names + spare) >= needed:
+                return replace(self, options=options | {"features": names + spare}).matrix(to_store)
+        left = [f"{t.name} ({t.why})" for t in matrix.treatments if t.name not in names]
         raise SuboutError(
             f"too few usable features: found {count}"
             + (f", and {prefix}min_dims is {needed}" if needed > 1 else "")

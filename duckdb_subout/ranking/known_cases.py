@@ -6,59 +6,80 @@ normal ones there than normal rows do, so the subspace in which the cases showed
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from .mixtures import Mixtures, components, drawn
+from ..kernels import neighbours
+from .views import BROAD_SIZE, RESOLUTION, Pool, View, all_of, row_keys
 
 MAX_CASES = 512  # of each kind; more are sampled
 NOTABLE = 1.0  # a change of score that a reason mentions
-_GAIN = 9.0
+_GAIN = 4.0  # so that a row that is a third as far from a case as from the bulk is flagged
+_FULL = 6.0  # a higher score moves in proportion, so that a cleared case can bring any down
+_PRIOR = 0.3  # of a column's even share of the distance, added to that of either kind of row
+_SOFTENING = 0.1  # of the usual distance, added to each, so that an exact match has a finite pull
+_NORMAL_ROWS = 1024
+
+
+def _view(rows: np.ndarray) -> View:
+    return Pool(rows).view(np.arange(len(rows)), BROAD_SIZE)
 
 
 @dataclass(frozen=True)
 class KnownCases:
-    mixtures: Mixtures  # distances to normal rows, confirmed cases and cleared cases
+    """The three kinds of row are staged."""
+
+    normal: np.ndarray
+    confirmed: np.ndarray
+    cleared: np.ndarray
+    weights: np.ndarray  # of the columns
     softening: float
     usual_pull: float
 
-    def _pull(self, points: np.ndarray) -> np.ndarray:
-        normal, confirmed, cleared = self.mixtures.distances(points) + np.float32(self.softening)
-        confirmed = np.where(self.mixtures.calibration[1, 0], confirmed, normal)
-        return np.log(np.minimum(normal, cleared) / confirmed)
+    @cached_property
+    def _normal(self) -> View:
+        return _view(self.normal * self.weights)
 
-    def steer(self, points: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        change = _GAIN * (self._pull(points) - self.usual_pull)
-        return (scores + change * np.maximum(1, scores / 6)).astype(np.float32)
+    @cached_property
+    def _cases(self) -> list[tuple[np.ndarray, np.ndarray] | None]:
+        kinds = self.confirmed, self.cleared
+        return [all_of(own * self.weights) if len(own) else None for own in kinds]
+
+    def pull(self, rows: np.ndarray) -> np.ndarray:
+        rows = rows * self.weights
+        normal = self._normal.distances(rows)
+        confirmed, cleared = (neighbours.nearest(rows, *c) if c else normal for c in self._cases)
+        return np.log((np.minimum(normal, cleared) + self.softening) / (confirmed + self.softening))
+
+    def steer(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """A score that would fall below 1 only nears 0, which keeps the order."""
+        moved = _GAIN * (self.pull(rows) - self.usual_pull) * np.maximum(1, scores / _FULL)
+        unbent = np.where(scores < 1, 2 - 1 / np.maximum(scores, 1 / 2), scores)
+        lifted = unbent + moved
+        return np.where(lifted < 1, 1 / (2 - np.minimum(lifted, 1)), lifted)
 
 
-def fit(
-    normal: np.ndarray,
-    confirmed: np.ndarray,
-    cleared: np.ndarray,
-    categorical: np.ndarray,
-    base: Mixtures,
-) -> KnownCases:
-    """All rows are in the automatic scale. `normal` is a sample without the confirmed ones."""
-    width, weights = len(normal), np.ones(len(normal))
-    if confirmed.shape[1]:
-        usual = base.score(normal[:, :512], True).shares.mean(axis=0)
-        cases = base.score(confirmed, True).shares.mean(axis=0)
-        prior = 0.3 / width
-        weights = (cases + prior) / (usual + prior)
-        weights /= weights.mean()
+def _shares(view: View, rows: np.ndarray) -> np.ndarray:
+    parts = view.with_parts(rows)[1].astype(float)
+    return (parts / (parts.sum(axis=1, keepdims=True) + 1e-30)).mean(axis=0)
 
-    def view(rows: np.ndarray) -> tuple[tuple[int, ...], np.ndarray]:
-        return tuple(range(width)), components(rows, categorical, weights)
 
-    def all_of(rows: np.ndarray) -> np.ndarray:
-        return rows[:, None, np.arange(-(-rows.shape[1] // 4) * 4) % rows.shape[1]]
-
-    typical = view(drawn(normal, 16, 16))
-    members = [view(all_of(rows)) if rows.shape[1] else typical for rows in (confirmed, cleared)]
-    mixtures = Mixtures.of([typical, *members], base.rarity, base.starts)
-    mixtures.calibration[1, 0] = confirmed.shape[1]
-    softening = 0.1 * float(np.median(mixtures.distances(normal[:, :512])[0])) + 0.01
-    pulls = KnownCases(mixtures, softening, 0.0)._pull(normal[:, :1024])
-    return KnownCases(mixtures, softening, float(np.median(pulls)))
+def learn(sample: np.ndarray, confirmed: np.ndarray, cleared: np.ndarray) -> KnownCases | None:
+    """From staged rows. Those of the sample that equal a confirmed one are not normal."""
+    normal = sample[~np.isin(row_keys(sample), row_keys(confirmed))][:_NORMAL_ROWS]
+    if not len(normal) or not len(confirmed) + len(cleared):
+        return None
+    weights = np.ones(normal.shape[2])
+    if len(confirmed):
+        view, prior = _view(normal), _PRIOR / len(weights)
+        weights = (_shares(view, confirmed) + prior) / (_shares(view, normal) + prior)
+    weights = (weights / weights.mean()).astype(np.float32)
+    usual = np.median(_view(normal * weights).distances(normal * weights))
+    found = KnownCases(
+        normal, confirmed, cleared, weights, float(_SOFTENING * usual + RESOLUTION), 0
+    )
+    return replace(
+        found, usual_pull=float(np.quantile(found.pull(normal), 0.9)) if len(confirmed) else 0.0
+    )

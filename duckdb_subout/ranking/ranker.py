@@ -1,117 +1,252 @@
-"""What is learnt about one group's rows to rank them, and how any row is ranked by it."""
+"""One model of evidence for a row.
+
+Four kinds of evidence each give a tail chance, with allowance for how many columns, subspaces or
+cells they looked at. The least chance sets the score, and is what the reason states.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..features import sampling, scaling
-from ..features.sampling import SAMPLE_ROWS, Sample
-from ..kernels.evidence import count_similar
-from ..kernels.rows import ranks_from_keys, sort_keys
-from . import known_cases, mixtures
-from .known_cases import KnownCases
-from .mixtures import Mixtures
+from ..cells.blame import Blamed
+from ..cells.sheet import Rows, Sheet, rows_of
+from ..features import sampling
+from ..features.columns import CATEGORY
+from ..features.sampling import Order
+from ..kernels.neighbours import CAP, MAX_NAMED, strongest
+from ..runtime import tasks
+from . import company, contradictions, extremes, isolation, known_cases, space, subspaces
+from .chances import if_certain
+from .company import REMOTE, Clumps, Segments
+from .contradictions import Contradictions
+from .extremes import Extremes
+from .followers import Followers
+from .isolation import Isolation
+from .known_cases import NOTABLE, KnownCases
+from .space import Space
+from .subspaces import Subspace
 
-RARE = 0.01  # a value is rare if a smaller share of the rows have a similar one
-_HIGH_SCORE = 2.0
-_MAX_CONTEXT = 32  # columns tried
-_REFERENCE_ROWS = 2048
+CAUSES = "isolation", "extreme", "subspace", "contradiction"
+ISOLATED, EXTREME, EMPTY, CONTRADICTS = range(len(CAUSES))
+ALONE, IN_CLUMP = -1, -2  # in place of the feature that names a row's segment
+_LOUDEST = 1e6  # so that scores stay finite and apart as FLOATs
+
+
+class Scores(NamedTuple):
+    """One entry per row."""
+
+    score: np.ndarray
+    unsteered: np.ndarray  # without known cases
+    cause: np.ndarray  # the kind of evidence that set it
+    subspace: np.ndarray  # the one in which the row is emptiest
+    named: np.ndarray  # [row, place]: the features in which it stands out, and then -1
+    company: np.ndarray  # what lowered it notably
+
+    @staticmethod
+    def blank(n: int) -> Scores:
+        score, unsteered = np.zeros((2, n), np.float32)
+        named, by = np.full((n, MAX_NAMED), -1, np.int16), np.full(n, ALONE, np.int16)
+        return Scores(score, unsteered, np.zeros(n, np.int8), np.zeros(n, np.int16), named, by)
+
+    def take(self, rows: Rows) -> Scores:
+        return Scores(*(part[rows] for part in self))
+
+
+class _Signals(NamedTuple):
+    """Each kind of evidence by itself."""
+
+    scores: np.ndarray  # [cause, row]
+    blamed: np.ndarray  # [cause, row]: a feature, where the cause has one
+    found: Scores  # with the features of isolation, and the subspace
 
 
 @dataclass(frozen=True)
 class Ranker:
-    scales: np.ndarray  # the automatic scale
-    mixtures: Mixtures
-    known_cases: KnownCases | None
-    reference: np.ndarray  # padded sample in the automatic scale, without confirmed cases
-    reference_rows: int
-    usual_range: np.ndarray  # [low, median or high, column], in the user's units
+    sample: np.ndarray  # [feature, row], in the user's units
+    space: Space
+    isolation: Isolation
+    extremes: Extremes
+    subspaces: list[Subspace]
+    contradictions: Contradictions | None
+    segments: list[Segments]
+    clumps: Clumps | None = None
+    known_cases: KnownCases | None = None
 
-    @cached_property
-    def memo(self) -> np.ndarray:
-        return np.zeros(
-            64 if self.reference_rows < 500 else 1024 if self.reference_rows < 2000 else 32768,
-            np.int64,
+    @property
+    def subspace_features(self) -> list[list[int]]:
+        return [self.space.features[own.view.columns].tolist() for own in self.subspaces]
+
+    def _points(self, values: np.ndarray) -> np.ndarray:
+        return self.space.points(extremes.blanked(self.extremes.placeholders, values))
+
+    def staged(self, values: np.ndarray) -> np.ndarray:
+        return self.space.rows(self._points(values))
+
+    def _emptiness(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's score, and the subspace that gives it."""
+        best, which = np.zeros(points.shape[1]), np.zeros(points.shape[1], np.int16)
+        rows = self.space.common(points) if self.subspaces else points
+        for k, subspace in enumerate(self.subspaces):
+            far, scores = subspace.of(rows)
+            scores -= np.log10(len(self.subspaces))
+            is_best = scores > best[far]
+            best[far[is_best]], which[far[is_best]] = scores[is_best], k
+        return if_certain(best), which
+
+    def _signals(self, values: np.ndarray, doubted: Blamed | None) -> _Signals:
+        shape, found = (len(CAUSES), values.shape[1]), Scores.blank(values.shape[1])
+        scores, blamed = np.zeros(shape, np.float32), np.zeros(shape, np.int16)
+
+        def fill(span: tuple[int, int]) -> None:
+            points = self._points(values[:, (at := slice(*span))])
+            scores[ISOLATED, at], excess = self.isolation.of(self.space.rows(points))
+            found.named[at] = strongest(excess, self.space.features)
+            scores[EXTREME, at], blamed[EXTREME, at] = self.extremes.of(values[:, at])
+            scores[EMPTY, at], found.subspace[at] = self._emptiness(points)
+
+        tasks.each(fill, tasks.chunks(shape[1], len(values)))
+        if self.contradictions and doubted is not None:
+            scores[CONTRADICTS], blamed[CONTRADICTS] = self.contradictions.of(doubted, values)
+        return _Signals(scores.clip(max=_LOUDEST, out=scores), blamed, found)
+
+    def _parts(self, subspace: Subspace, points: np.ndarray) -> np.ndarray:
+        """As `Subspace.needed`, with what a number lies beyond its usual range added again."""
+        beyond = (np.abs(points - 0.5) - 0.5).clip(0) * ~self.space.is_coded[:, None]
+        return subspace.needed(self.space.common(points)) + beyond[subspace.view.columns].T
+
+    def _name(self, values: np.ndarray, found: Scores, blamed: np.ndarray) -> None:
+        """Name the features of the evidence that set each score, where that is not isolation."""
+        rows = np.flatnonzero(found.cause == EXTREME)
+        found.named[rows, 0], found.named[rows, 1:] = blamed[EXTREME, rows], -1
+        if self.contradictions and len(rows := np.flatnonzero(found.cause == CONTRADICTS)):
+            own = values.take(rows, axis=1)
+            found.named[rows] = self.contradictions.named(own, blamed[CONTRADICTS, rows])
+        rows = np.flatnonzero(found.cause == EMPTY)
+        for k in np.unique(found.subspace[rows]).tolist():
+            tasks.checkpoint()
+            own, subspace = rows[found.subspace[rows] == k], self.subspaces[k]
+            parts = self._parts(subspace, self._points(values.take(own, axis=1)))
+            falling = np.argsort(-parts, axis=1, kind="stable")
+            features = self.space.features[subspace.view.columns][falling]
+            found.named[own] = -1
+            is_named = np.isfinite(np.take_along_axis(parts, falling, axis=1))
+            found.named[own, : parts.shape[1]] = np.where(is_named, features, -1)
+
+    def _combined(self, values: np.ndarray, signals: _Signals) -> Scores:
+        """Before clumps and known cases have their say."""
+
+        def fill(span: tuple[int, int]) -> None:
+            at = slice(*span)
+            found, alone = signals.found.take(at), signals.scores[:, at]
+            scores, by = company.excused(self.segments, alone, values[:, at])
+            found.score[:] = scores.max(axis=0)
+            for cause in (CONTRADICTS, EMPTY, EXTREME, ISOLATED):  # the plainest wins a tie
+                np.copyto(found.cause, cause, where=scores[cause] == found.score)
+            rows = np.flatnonzero(alone.max(axis=0) - found.score >= NOTABLE)
+            found.company[rows] = by[found.cause[rows], rows]
+            self._name(values[:, at], found, signals.blamed[:, at])
+
+        tasks.each(fill, tasks.chunks(values.shape[1], 1, most=1 << 18))
+        return signals.found
+
+    def _in_clumps(self, values: np.ndarray, found: Scores, rows: np.ndarray) -> None:
+        """Lower the scores of `rows` by their company in the features that they stand out in."""
+        assert self.clumps is not None
+        staged, scores = self.staged(values.take(rows, axis=1)), found.score[rows]
+        is_named = np.zeros((len(rows), len(values) + 1), bool)
+        np.put_along_axis(is_named, found.named[rows].astype(np.intp), True, axis=1)
+        staged[:, CAP] *= is_named[:, self.space.features]
+        found.score[rows] = self.clumps.excuse(
+            scores, staged, self.isolation.view.distances(staged)
         )
+        found.company[rows[scores - found.score[rows] >= NOTABLE]] = IN_CLUMP
 
-    def count_similar(self, points: np.ndarray, named: np.ndarray) -> np.ndarray:
-        """See `kernels.evidence.count_similar`."""
-        points = np.ascontiguousarray(points, np.float32)
-        return count_similar(self.reference, self.reference_rows, points, named, self.memo)
+    def _finished(self, values: np.ndarray, found: Scores) -> Scores:
+        remote = np.flatnonzero(found.score > REMOTE) if self.clumps else np.empty(0, int)
+        spans = tasks.chunks(len(remote), 16 * len(values))
+        tasks.each(lambda span: self._in_clumps(values, found, remote[slice(*span)]), spans)
+        found.unsteered[:] = found.score
+        if cases := self.known_cases:
 
-    def _refine(self, points: np.ndarray, scores: np.ndarray, named: np.ndarray) -> None:
-        """Make the columns named for high scores ones in which the row really has few neighbours.
+            def steer(span: tuple[int, int]) -> None:
+                at = slice(*span)
+                found.score[at] = cases.steer(self.staged(values[:, at]), found.score[at])
 
-        Values that are rare on their own need no other column. Common ones need their context.
-        """
-        rows = np.flatnonzero(scores >= _HIGH_SCORE)
-        if not len(rows) or RARE * self.reference_rows <= 1:
-            return
-        own, points = named[rows], points[:, rows]
-        counts = self.count_similar(points, own)
-        rare = counts[:, 2:] < RARE * self.reference_rows
-        narrowed = np.take_along_axis(np.where(rare, own, -1), np.argsort(~rare, 1, "stable"), 1)
-        named[rows] = np.where(rare[:, :1], narrowed, own)
-        weak = ~rare[:, 0] & (5 * counts[:, 0] > counts[:, 1]) & (own[:, 2] < 0)
-        if weak.any():
-            named[rows[weak]] = self._with_context(points[:, weak], own[weak], counts[weak])
+            tasks.each(steer, tasks.chunks(values.shape[1], len(values)))
+        return found
 
-    def _with_context(
-        self, points: np.ndarray, named: np.ndarray, counts: np.ndarray
-    ) -> np.ndarray:
-        """Add the one column that most thins out each row's neighbours, against a typical row's."""
-        best, ratio = named.copy(), 0.5 * (counts[:, 0] + 1) / (counts[:, 1] + 1)
-        free = np.arange(len(named)), (named >= 0).sum(axis=1)
-        for j in range(min(len(points), _MAX_CONTEXT)):
-            wider = named.copy()
-            wider[free] = j
-            similar, typical = self.count_similar(points, wider).T[:2] + 1
-            better = (similar < ratio * typical) & (points[j] == points[j])
-            best[better], ratio[better] = wider[better], (similar / typical)[better]
-        return best
+    def score(self, sheet: Sheet, rows: Rows) -> Scores:
+        """Some rows of a sheet. Each gets the same whatever the others are."""
+        values = rows_of(sheet.values, rows)
+        doubted = self.contradictions.blamed(sheet, rows) if self.contradictions else None
+        return self._finished(values, self._combined(values, self._signals(values, doubted)))
 
-    def score(self, points: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Scores with and without known cases. The columns to blame go into `named`."""
-        scores = self.mixtures.score(points, named=named).scores
-        self._refine(points, scores, named)
-        return self.known_cases.steer(points, scores) if self.known_cases else scores, scores
-
-    def contributions(self, values: np.ndarray) -> np.ndarray:
-        """By column and row: shares of the distance behind the score."""
-        points = scaling.apply(values, self.scales)
-        return self.mixtures.score(points, detailed=True).shares.T
+    def contributions(self, values: np.ndarray, found: Scores) -> np.ndarray:
+        """By feature and row: shares of the evidence behind the score."""
+        points, parts = self._points(values), np.zeros((len(values) + 1, values.shape[1]))
+        broad = np.flatnonzero(found.cause == ISOLATED)
+        parts[np.ix_(self.space.features, broad)] = self.isolation.of(
+            self.space.rows(points)[broad]
+        )[1].T
+        for k in np.unique(found.subspace[found.cause == EMPTY]).tolist():
+            own = np.flatnonzero((found.cause == EMPTY) & (found.subspace == k))
+            features = self.space.features[self.subspaces[k].view.columns]
+            parts[np.ix_(features, own)] = self._parts(
+                self.subspaces[k], points.take(own, axis=1)
+            ).T
+        parts = np.nan_to_num(parts).clip(0)
+        parts[found.named[:, 0], np.arange(values.shape[1])] += parts.sum(axis=0) == 0
+        return (parts / parts.sum(axis=0))[:-1]
 
 
-def _cases(sample: Sample, flags: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(flags)
-    rows = rows[sampling.sample_rows(sample.hashes[rows], known_cases.MAX_CASES)]
-    return scaling.apply(sample.values[:, rows], sample.scales)
+def _some(values: np.ndarray, hashes: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+    return values.take(rows[sampling.sample_rows(hashes[rows], size)], axis=1)
 
 
-def fit(sample: Sample, known: np.ndarray | None) -> tuple[Ranker, np.ndarray]:
-    """A ranker, and the rows that would find themselves among their similar rows.
+class Cases(NamedTuple):
+    """The values of rows that people have reviewed."""
 
-    `known[row]` is 1 if confirmed, 0 if cleared and otherwise -1.
-    """
-    points, rows, hashes, cases = sample.points, sample.rows, sample.hashes, None
-    learnt = mixtures.fit(points, sample.categorical, sample.dependence)
-    if known is not None and (known >= 0).any() and (known[rows] != 1).any():
-        points, rows = points[:, known[rows] != 1], rows[known[rows] != 1]
-        confirmed, cleared = _cases(sample, known == 1), _cases(sample, known == 0)
-        cases = known_cases.fit(points, confirmed, cleared, sample.categorical, learnt)
-    usual = scaling.usual_range(sample.values.take(rows, axis=1))
-    sampled = len(hashes) > SAMPLE_ROWS
-    rows = rows[:_REFERENCE_ROWS] if sampled else rows
-    reference = sampling.padded(points[:, : len(rows)])
-    ranker = Ranker(sample.scales, learnt, cases, reference, len(rows), usual)
-    return ranker, sampling.rows_like(hashes, hashes[rows]) if sampled else rows
+    confirmed: np.ndarray
+    cleared: np.ndarray
+
+    @staticmethod
+    def of(values: np.ndarray, hashes: np.ndarray, known: np.ndarray) -> Cases:
+        """`known[row]` is 1 if confirmed, 0 if cleared and otherwise -1."""
+        rows = (np.flatnonzero(known == verdict) for verdict in (1, 0))
+        return Cases(*(_some(values, hashes, own, known_cases.MAX_CASES) for own in rows))
 
 
-def ranks(scores: np.ndarray) -> np.ndarray:
-    """1 for the highest score, with ties sharing a rank."""
-    keys = sort_keys(scores)
-    keys.sort()
-    return ranks_from_keys(keys)
+def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[Ranker, Scores]:
+    """A ranker for the rows of a sheet, which is one of so many `groups`, and their scores."""
+    features, values, hashes = sheet.features, sheet.values, order.hashes
+    sample = values.take(order.sample, axis=1)
+    judged = space.judged(features, order.columns)
+    far_out = extremes.learn(features, judged, values, sample)
+    plain = extremes.blanked(far_out.placeholders, sample)
+    within = space.learn(features, order, values, plain)
+    points, is_context = within.points(plain), ~np.isin(within.features, judged)
+    is_category = np.array([features[j].kind == CATEGORY for j in within.features])
+    broad = isolation.learn(rows := within.rows(points), is_category, is_context)
+    narrow = subspaces.learn(
+        within.common(points), points[~is_context], within.is_coded[~is_context]
+    )
+    rules, doubted = contradictions.learn(sheet, order, Followers(within, plain), groups) or (
+        None,
+        None,
+    )
+    ranker = Ranker(sample, within, broad, far_out, narrow, rules, [])
+    tasks.announce("scoring")
+    signals = ranker._signals(values, doubted)
+    segments = company.segments(features, order.columns, values, sample, signals.scores)
+    found = (ranker := replace(ranker, segments=segments))._combined(values, signals)
+    if len(remote := np.flatnonzero(found.score > REMOTE)) > 1:
+        witnesses = ranker.staged(_some(values, hashes, remote, company.WITNESSES))
+        ranker = replace(
+            ranker, clumps=Clumps(witnesses, len(remote) / len(witnesses), len(hashes))
+        )
+    if cases is not None:
+        ranker = replace(ranker, known_cases=known_cases.learn(rows, *map(ranker.staged, cases)))
+    return ranker, ranker._finished(values, found)

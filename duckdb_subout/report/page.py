@@ -76,7 +76,7 @@ def _shortened(figure: dict) -> dict:
 
 def _outlier(outlier: Outlier, views: Neighbourhoods) -> dict:
     explanation = [
-        [entry["feature"], entry["value"], entry["expected"], f"{entry['contribution']:.0%}"]
+        [entry["feature"], entry["value"], entry["expected"], f"{entry['contribution'] or 0:.0%}"]
         for entry in outlier.explanation
     ]
     others = (f"{name}: {clipped(_cell(value), 80)}" for name, value in outlier.others.items())

@@ -193,9 +193,9 @@ def spread(
     return each(lambda item: task(shared, item), items, alone)
 
 
-def chunks(rows: int, width: int) -> list[tuple[int, int]]:
+def chunks(rows: int, width: int, most: int = 16384) -> list[tuple[int, int]]:
     """Ranges of rows that fit a core's cache."""
-    size = max(256, min(16384, CHUNK_VALUES // max(width, 1)))
+    size = max(256, min(most, CHUNK_VALUES // max(width, 1)))
     return [(begin, min(begin + size, rows)) for begin in range(0, rows, size)]
 
 

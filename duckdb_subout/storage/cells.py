@@ -15,7 +15,7 @@ from ..cells.profiles import QUANTILES, Profile
 from ..cells.tails import Tails
 from ..cells.texts import TextRules
 from ..features.feature import Feature
-from .arrays import place, require, shaped
+from .arrays import place, require, rows_of, shaped
 
 
 def _write_part(part: KeyPart) -> dict:
@@ -189,6 +189,7 @@ def write(model: CellModel | Kept) -> dict:
     return words | {
         "threshold": model.threshold,
         "order": model.order,
+        "exempt": model.exempt,
         "sure": model.sure,
         "typical": np.array([profile.typical for profile in model.profiles]),
         "profiles": [
@@ -214,9 +215,7 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
     width, profiles, rules = len(features), [], []
     blanks = {own["name"]: own["values"] for own in stored["blank_words"]}
     if "kept" in stored:
-        values = shaped(stored["kept"], width, None)
-        for feature, own in zip(features, values, strict=True):
-            require(not (feature.labels and ((own < 0) | (own >= len(feature.labels))).any()))
+        values = rows_of(stored["kept"], features)
         text_rules = {own["name"]: _read_text(own, {}) for own in stored["texts"]}
         outside = shaped(stored["outside"], 3, None)
         require(((outside[:2] >= 0) & (outside[0] < values.shape[1])).all())
@@ -248,6 +247,7 @@ def read(stored: dict, features: list[Feature]) -> CellModel | Kept:
         sure=float(stored["sure"]),
         threshold=float(stored["threshold"]),
         is_sample=False,
+        exempt=[place(j, width) for j in stored["exempt"]],
         segments=[
             Segment(
                 int(own["feature"]),

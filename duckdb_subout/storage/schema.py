@@ -12,19 +12,13 @@ import numpy as np
 from ..clustering.clusters import Density
 from ..clustering.model import ClusterModel
 from ..clustering.regions import Region
-from ..features import sampling
 from ..features.columns import CATEGORY
 from ..features.feature import Feature
-from ..features.selection import Treatment
+from ..features.selection import Treatment, searched
 from ..options import OPTIONS
 from ..pipeline.model import GroupModel, Model, Peers
-from ..ranking.known_cases import KnownCases
-from ..ranking.mixtures import Mixtures
-from ..ranking.ranker import Ranker
-from . import cells
-from .arrays import place, require, shaped
-
-_CASES = ("ordinary", "confirmed", "cleared")
+from . import cells, ranking
+from .arrays import places, require, shaped
 
 
 @dataclass(frozen=True)
@@ -32,11 +26,6 @@ class Part:
     """A piece of the document that is stored in a row of its own."""
 
     document: dict
-
-
-def _subspace(columns: list[int], width: int) -> tuple[int, ...]:
-    require(0 < len(columns) <= width)
-    return tuple(place(j, width) for j in columns)
 
 
 def _write_feature(feature: Feature) -> dict:
@@ -52,6 +41,11 @@ def _write_feature(feature: Feature) -> dict:
         "blanks": feature.blanks,
         "nanoseconds": feature.nanoseconds,
         "is_year": feature.is_year,
+        "is_context": feature.is_context,
+        "is_searched": feature.is_searched,
+        "derived": feature.part,
+        "repeats": list(feature.repeats.items()),
+        "span": feature.span,
     }
 
 
@@ -68,68 +62,11 @@ def _read_feature(stored: dict) -> Feature:
         blanks=stored["blanks"],
         nanoseconds=stored["nanoseconds"],
         is_year=stored["is_year"],
-    )
-
-
-def _write_known_cases(cases: KnownCases) -> dict:
-    return dict(zip(_CASES, (parts for _, parts in cases.mixtures.members()), strict=True)) | {
-        "confirmed_count": int(cases.mixtures.calibration[1, 0]),
-        "softening": cases.softening,
-        "usual_pull": cases.usual_pull,
-    }
-
-
-def _read_mixtures(members: list[tuple], rarities: np.ndarray, starts: np.ndarray) -> Mixtures:
-    checked = []
-    for columns, parts in members:
-        parts = shaped(parts, None, None, 2 * len(columns) + 1, kind=np.float32)
-        require(parts.size and parts.shape[1] % 4 == 0)
-        checked.append((_subspace(columns, len(starts) - 1), parts))
-    return Mixtures.of(checked, rarities, starts)
-
-
-def _read_known_cases(stored: dict, base: Mixtures) -> KnownCases:
-    everything = list(range(len(base.starts) - 1))
-    mixtures = _read_mixtures(
-        [(everything, stored[name]) for name in _CASES], base.rarity, base.starts
-    )
-    mixtures.calibration[1, 0] = stored["confirmed_count"]
-    return KnownCases(mixtures, stored["softening"], stored["usual_pull"])
-
-
-def _write_ranking(ranker: Ranker) -> dict:
-    mixtures = ranker.mixtures
-    return {
-        "scales": ranker.scales,
-        "sample": ranker.reference[:, : ranker.reference_rows],
-        "usual_range": ranker.usual_range,
-        "rarities": mixtures.rarity,
-        "rarity_counts": np.diff(mixtures.starts).tolist(),
-        "mixtures": [
-            {"subspace": subspace, "components": parts, "typical": typical, "gain": gain}
-            for (subspace, parts), (typical, gain) in zip(
-                mixtures.members(), mixtures.calibration.tolist(), strict=True
-            )
-        ],
-        "known_cases": ranker.known_cases and _write_known_cases(ranker.known_cases),
-    }
-
-
-def _read_ranking(stored: dict, width: int) -> Ranker:
-    counts = shaped(np.array(stored["rarity_counts"]), width, kind=np.int64)
-    require(counts.min() >= 0)
-    rarities = shaped(stored["rarities"], counts.sum(), kind=np.float32)
-    members = [(own["subspace"], own["components"]) for own in stored["mixtures"]]
-    mixtures = _read_mixtures(members, rarities, np.append(0, counts.cumsum()))
-    mixtures.calibration[:] = [(own["typical"], own["gain"]) for own in stored["mixtures"]]
-    sample = shaped(stored["sample"], width, None)
-    return Ranker(
-        scales=shaped(stored["scales"], width, 5),
-        mixtures=mixtures,
-        known_cases=stored["known_cases"] and _read_known_cases(stored["known_cases"], mixtures),
-        reference=sampling.padded(sample),
-        reference_rows=sample.shape[1],
-        usual_range=shaped(stored["usual_range"], 3, width),
+        is_context=stored["is_context"],
+        is_searched=stored["is_searched"],
+        part=stored["derived"],
+        repeats=dict(stored["repeats"]),
+        span=stored["span"] and (float(stored["span"][0]), float(stored["span"][1])),
     )
 
 
@@ -146,14 +83,15 @@ def _write_group(group: GroupModel) -> dict:
             {"subspace": region.columns.tolist(), "dense_rows": region.cores}
             for region in clusters.regions
         ],
-        "ranking": group.ranker and _write_ranking(group.ranker),
+        "ranking": group.ranking and ranking.write(group.ranking, group.grids),
     }
 
 
-def _read_group(stored: dict, categorical: np.ndarray) -> GroupModel:
+def _read_group(stored: dict, features: list[Feature]) -> GroupModel:
+    categorical = np.array([feature.kind == CATEGORY for feature in searched(features)])
     width, density, regions = len(categorical), stored["density"], []
     for cluster in stored["clusters"]:
-        columns = np.array(_subspace(cluster["subspace"], width))
+        columns = places(cluster["subspace"], width)
         cores = shaped(cluster["dense_rows"], None, len(columns))
         require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
         regions.append(Region(columns, cores, categorical, float(density["eps"])))
@@ -165,8 +103,8 @@ def _read_group(stored: dict, categorical: np.ndarray) -> GroupModel:
         scales=shaped(stored["scales"], width, 5),
         regions=regions,
     )
-    ranker = stored["ranking"] and _read_ranking(stored["ranking"], width)
-    return GroupModel(stored["rows"], clusters, ranker)
+    ranked = ranking.read(stored["ranking"], features, stored["rows"]) if stored["ranking"] else ()
+    return GroupModel(stored["rows"], clusters, *ranked)
 
 
 def _write_peers(peers: Peers) -> dict:
@@ -202,6 +140,7 @@ def write(model: Model) -> dict:
             }
             for (key, peer), share, group in groups
         ],
+        "threshold": model.threshold,
         "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
         "cells": [Part(cells.write(own)) for own in model.cells] if model.cells else None,
@@ -210,8 +149,8 @@ def write(model: Model) -> dict:
 
 def read(stored: dict) -> Model:
     features, groups = [_read_feature(feature) for feature in stored["features"]], stored["groups"]
-    categorical = np.array([feature.kind == CATEGORY for feature in features])
-    return Model(
+    threshold, percentiles = stored["threshold"], stored["percentiles"]
+    model = Model(
         options={option.name: stored["options"].get(option.name) for option in OPTIONS},
         features=features,
         treatments=[
@@ -219,10 +158,12 @@ def read(stored: dict) -> Model:
             for t in stored["treatments"]
         ],
         keys=[(tuple(group["partition"]), group["peer_group"]) for group in groups],
-        groups=[_read_group(group["learnt"], categorical) for group in groups],
+        groups=[_read_group(group["learnt"], features) for group in groups],
         peers=stored["peers"] and _read_peers(stored["peers"]),
         coverage=[group["coverage"] for group in groups],
-        percentiles=shaped(stored["percentiles"], 2, None),
+        threshold=None if threshold is None else float(threshold),
+        percentiles=np.empty((2, 0)) if percentiles is None else shaped(percentiles, 2, None),
         cells=stored["cells"]
         and [cells.read(own, features) for own, _ in zip(stored["cells"], groups, strict=True)],
     )
+    return model.recalibrated() if percentiles is None else model

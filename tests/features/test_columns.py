@@ -90,8 +90,8 @@ def test_blanks_make_no_outlier_and_infinity_does(con):
         UPDATE t SET a = 'inf' WHERE id = 14; UPDATE t SET c = '-inf' WHERE id = 15
     """)
     found = {row["id"]: row for row in rows(con, "FROM subout.outliers('t', 'id')")}
-    assert [found[k]["is_outlier"] for k in range(10, 16)] == [False, False, None, None, True, True]
-    assert "too few values" in found[12]["reason"]
+    assert [found[k]["is_outlier"] for k in range(10, 16)] == [*[False] * 3, None, True, True]
+    assert found[12]["is_clustered"] is None
     assert {found[14]["outlier_rank"], found[15]["outlier_rank"]} <= {1, 2}
     assert [found[13][name] for name in ("outlier_score", "outlier_rank")] == [None, None]
     assert "no values" in found.pop(13)["reason"]

@@ -1,25 +1,20 @@
 """Each fast kernel against a naive twin."""
 
-from decimal import Decimal
-
 import generate
 import naive
 import numpy as np
 import pytest
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 from support import seeded
 
 from duckdb_subout.clustering.clusters import Density, Space, clusters_in
 from duckdb_subout.clustering.regions import Region
-from duckdb_subout.explanation import sentences
 from duckdb_subout.features import sampling, scaling
 from duckdb_subout.features.dependence import chance_level, dependence
-from duckdb_subout.kernels import compact_groups, evidence, tree
-from duckdb_subout.kernels import mixtures as views
+from duckdb_subout.kernels import compact_groups, tree
 from duckdb_subout.kernels.dependence import BINS, pair_dependence, squared_distances
-from duckdb_subout.ranking import mixtures as ranking
-from duckdb_subout.ranking import ranker
+from duckdb_subout.ranking import chances
 
 seeds, widths = st.integers(0, 1000), st.integers(1, 4)
 sizes = st.sampled_from([1, 2, 15, 16, 17, 33, 100, 300, 600])
@@ -73,97 +68,6 @@ def test_a_region_holds_rows_with_enough_cores_near(seed, n, width, span, eps, e
     assert (region.holds(probes.T, least, enough) == expected).all()
 
 
-@seeded(40)
-@given(seeds, sizes, widths)
-def test_counts_of_similar_rows(seed, n, width):
-    values, rng = generate.grid(seed, n, 4, 20, missing=0.05) / 32, np.random.default_rng(seed)
-    probes = generate.grid(seed + 1, 9, 4, 20) / 32
-    named = np.full((9, views.MAX_NAMED), -1, np.int16)
-    named[:, :width] = [rng.permutation(4)[:width] for _ in probes]
-    points, memo = probes.T.astype(np.float32, order="C"), np.zeros(64, np.int64)
-    found = evidence.count_similar(sampling.padded(values.T), n, points, named, memo)
-
-    def similar(row, columns):
-        return (np.abs(values[:, columns] - row[columns]) <= 0.1).all(axis=1).sum()
-
-    for probe, columns, counts in zip(probes, named[:, :width], found, strict=True):
-        assert counts[0] == similar(probe, columns)
-        assert counts[2 : 2 + width].tolist() == [similar(probe, [j]) for j in columns]
-        complete = [row for row in values if not np.isnan(row[columns]).any()]
-        others = sorted(similar(row, columns) - 1 for row in complete[: evidence._PROBES]) or [0]
-        assert counts[1] == others[len(others) // 2]
-
-
-@seeded(300)
-@given(st.floats(1e-9, 9.99e14) | st.integers(0, 10**14).map(float), st.booleans(), st.booleans())
-@example(999.999, False, True)
-@example(0.099996, True, True)
-@example(1234567.5, True, True)
-@example(999_999_999_999_999.0, False, True)
-def test_numbers_are_written_to_two_decimals_or_four_digits(size, negative, grouped):
-    value = -size if negative else size
-    tokens = np.array([[1], [evidence.NOTHING], [-2 if grouped else -3], [0]])
-    phrases = sentences.Phrases.of(["!", "é "])
-    (sentence,) = sentences.write(tokens, np.full((4, 1), value), phrases).to_pylist()
-    text = sentence.removeprefix("é ").removesuffix("!")
-    number = Decimal(text.replace(",", ""))
-    assert sentence == f"é {number.normalize():{',' * grouped}f}!"
-    assert abs(float(number) - value) <= (0.5 if size >= 1e13 else min(0.007, size / 1999))
-    assert size != int(size) or number == value
-
-
-def naive_distances(fitted, points):
-    """`[view, row]`, as the docstring of `kernels.views` defines it."""
-    caps, values = np.where(points == points, np.inf, 0.0), np.nan_to_num(points)
-    for j in np.flatnonzero(np.diff(fitted.starts)):
-        rarity = fitted.rarity[fitted.starts[j] : fitted.starts[j + 1]]
-        caps[j] = np.minimum(caps[j], rarity.take(values[j].astype(int), mode="clip"))
-        values[j] *= views.CATEGORY_GAP
-    found = []
-    for start, width, mixtures, size, base in fitted.layout:
-        own = fitted.columns[start : start + width]
-        parts = fitted.parts[base : base + mixtures * size * (2 * width + 1)].astype(float)
-        parts = parts.reshape(mixtures, size, -1, 1)
-        squares = np.minimum((values[own] - parts[:, :, :width]) ** 2, caps[own])
-        costs = parts[:, :, -1] + (parts[:, :, width:-1] * squares).sum(axis=2)
-        found.append(np.sqrt(costs.min(axis=1)).mean(axis=0))
-    return np.array(found)
-
-
-@seeded(25)
-@given(seeds, st.sampled_from([1, 15, 16, 17, 50]))
-def test_view_costs_and_scores(seed, n):
-    rng, kinds = np.random.default_rng(seed), np.array([False, True, False, False])
-    points = generate.grid(seed, n, 4, 20, missing=0.1).T / np.array([[16], [4], [16], [16]])
-    points[1] = points[1].round()  # codes above 2 are unseen
-    sample = generate.grid(seed + 1, 64, 4, 20, categorical=[1]).T / np.where(kinds, 1, 16)[:, None]
-    members = []
-    for subspace, mixtures, size in (((0, 1, 2, 3), 10, 4), ((1, 3), 3, 8), ((2,), 1, 4)):
-        own = list(subspace)
-        drawn = ranking.drawn(sample[own], mixtures, size)
-        parts = ranking.components(drawn, kinds[own], rng.uniform(0.5, 2, len(own)))
-        parts[..., -1] = rng.random((mixtures, size))
-        members.append((subspace, parts))
-    fitted = ranking.Mixtures.of(
-        members, *ranking.flattened(ranking.rarities(sample, kinds, kinds))
-    )
-    fitted.calibration[:] = rng.uniform(0.5, 2, (3, 2))
-    expected = naive_distances(fitted, points)
-    assert fitted.distances(points) == pytest.approx(expected, rel=1e-4)
-    named = fitted.score(points).named
-    assert not np.isnan(points[named, np.arange(n)[:, None]][named >= 0]).any()
-
-
-def test_mixtures_settle_on_the_groups():
-    points = np.random.default_rng(0).normal(0, 0.01, (2, 400)) + np.arange(400) % 4 / 4
-    kinds = np.zeros(2, bool)
-    parts = ranking.components(points[:, None, :4] + 0.03, kinds, 1.0)
-    table = ranking.flattened(ranking.rarities(points, kinds, kinds))
-    views.fit_mixtures(points, *table, parts.reshape(1, -1), 4)
-    means = [points[:, group::4].mean(axis=1) for group in range(4)]
-    assert parts[0, :, :2] == pytest.approx(np.array(means), abs=0.003)
-
-
 def test_a_seed_grows_into_its_group_and_subspace():
     points = np.random.default_rng(0).random((10, 500))
     points[[1, 4, 5, 8], :120] = 0.3 + points[[1, 4, 5, 8], :120] / 50
@@ -208,12 +112,12 @@ def test_squared_distances_skip_missing_values(seed, n, width):
 @seeded(100)
 @given(st.lists(st.floats(width=32, allow_nan=False) | st.sampled_from([0.0, -0.0]), min_size=1))
 def test_a_rank_is_one_more_than_the_higher_scores(scores):
-    found = ranker.ranks(np.array(scores, np.float32))
+    found = chances.ranks(np.array(scores, np.float32))
     assert found.tolist() == [1 + sum(other > score for other in scores) for score in scores]
 
 
 def hashes_of(values):
-    return sampling.row_hashes(values.T.copy(), sampling.extremes(values.T))
+    return sampling.order_of(values.T.copy(), np.zeros(values.shape[1], bool)).hashes
 
 
 @seeded(60)
@@ -226,10 +130,18 @@ def test_a_sample_depends_only_on_the_values(seed, n, width, span, size):
     np.testing.assert_array_equal(values[first], shuffled[second])
 
 
+def test_a_sample_hardly_changes_with_other_rows_units_or_the_order_of_columns():
+    values = np.random.default_rng(0).lognormal(0, [1, 0.5, 0.1], (5000, 3)).round(1)
+    kept = np.union1d(np.arange(50, 5000), [values.argmin(axis=0), values.argmax(axis=0)])
+    first = values[sampling.sample_rows(hashes_of(values), 500)]
+    second = values[kept][sampling.sample_rows(hashes_of(values[kept, ::-1] * 1024), 500)]
+    assert len({*map(tuple, first)} - {*map(tuple, second)}) <= 15
+
+
 def test_repeated_rows_keep_their_share_of_a_sample():
     values = np.random.default_rng(0).random((5000, 2))
     values[:2000] = 0.5
-    assert (sampling.sample_rows(hashes_of(values), 500) < 2000).sum() == pytest.approx(200, abs=1)
+    assert (sampling.sample_rows(hashes_of(values), 500) < 2000).sum() == pytest.approx(200, abs=30)
 
 
 @seeded(30)

@@ -80,7 +80,7 @@ def test_unseen_categories_and_missing_values_are_listed(con):
     assert (unseen["unseen_features"], unseen["is_outlier"]) == (["kind"], True)
     assert "soap" in unseen["reason"] and unseen["outlier_score"] > usual["outlier_score"]
     assert (blank["missing_features"], blank["is_outlier"]) == (["weight"], False)
-    assert bare["is_outlier"] is None and "too few values" in bare["reason"]
+    assert (bare["is_outlier"], bare["is_clustered"]) == (False, None)
     assert (usual["missing_features"], usual["unseen_features"]) == ([], [])
     assert (wild["outlier_percentile"], wild["subspace"][0]) == (100, "price")
 

@@ -63,7 +63,7 @@ def test_peer_groups_are_the_clusters_of_the_meta_table(con):
     assert len(first) == 3 and others == [first, first]
 
 
-def test_rows_without_peers_are_kept_and_never_flagged(con):
+def test_rows_without_peers_are_judged_among_all_rows(con):
     con.execute("""
         INSERT INTO people VALUES (900, 'clown', 99), (901, 'baker', 25);
         INSERT INTO payments VALUES (5000, 900, 1e6, 3), (5001, 777, 1e6, 3), (5002, NULL, 1e6, 3)
@@ -71,8 +71,10 @@ def test_rows_without_peers_are_kept_and_never_flagged(con):
     found = rows(con, f"FROM {call()} ORDER BY payment")
     assert len(found) == 1203
     for row in found[-3:]:
-        assert (row["peer_cluster_id"], row["peer_size"], row["is_outlier"]) == (None, None, False)
-        assert "no peer group" in row["reason"] and row["outlier_percentile"] > 99
+        assert (row["peer_cluster_id"], row["peer_size"], row["is_clustered"]) == (None, None, None)
+        assert "no peer group" in row["reason"] and row["is_outlier"]
+    exact = rows(con, f"FROM {call()[:-1]}, eps := 0.1, min_pts := 5) WHERE payment >= 5000")
+    assert [row["is_outlier"] for row in exact] == [False] * 3
 
 
 def test_a_group_with_few_rows_gets_no_verdict(con):

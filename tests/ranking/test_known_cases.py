@@ -44,11 +44,12 @@ def test_a_verdict_on_every_row_leaves_scores_finite(con, verdict):
     assert column(con, f"SELECT count(*) FROM {STEERED} WHERE isfinite(outlier_score)") == [800]
 
 
-def test_confirmed_rows_are_not_normal_neighbours(con):
-    con.execute(
-        "UPDATE t SET a = 50, b = 0, c = 0, d = 0, verdict = nullif(id > 0, false) WHERE id < 10"
-    )
-    assert "no similar row" in one(con, f"FROM {STEERED} WHERE id = 0")["reason"]
+def test_the_verdict_follows_the_steered_score(con):
+    found = rows(con, f"FROM {STEERED} ORDER BY id")
+    assert all(row["is_outlier"] for row in found[:10])
+    assert not any(row["is_outlier"] for row in found[10:13])
+    assert sum(row["is_outlier"] for row in found[20:]) <= 0.02 * 780
+    assert min(row["outlier_score"] for row in found) >= 0
 
 
 def test_a_model_keeps_what_was_learnt(con):

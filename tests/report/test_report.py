@@ -67,7 +67,7 @@ def test_an_outlier_is_drawn_with_its_true_nearest_rows(points):
     spans = np.ptp(np.percentile(rows, [1, 99], axis=0), axis=0)
     closest = np.argsort((((rows - rows[7]) / spans) ** 2).sum(axis=1))[1:26]
     np.testing.assert_allclose(np.transpose([nearest.x, nearest.y]), rows[closest], atol=1e-3)
-    assert "id = 7" in figure.layout.title.text and "similar row" in figure.layout.title.text
+    assert "id = 7" in figure.layout.title.text and "1 of 300 rows" in figure.layout.title.text
 
 
 def test_neighbours_come_from_the_outliers_partition(points, tmp_path):

@@ -1,0 +1,87 @@
+"""The plainest count that shows a row to be in a void: of the rows with its other values, few
+have this one."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+_TELLING = 4  # so many times fewer rows than the value's share of all rows would give
+_SLACKS = 0, 0, 1  # of each sweep: how many times as many rows a range may take in, and one more
+_PLAINER = 0.5  # the bonus for a range with one end, which is easier to read
+
+Box = list[slice]  # of bins, on each axis
+
+
+class Void(NamedTuple):
+    target: int  # the axis whose range few of the rows have
+    box: Box
+    rows: int  # in the box
+    among: int  # rows in the box but for the target
+    overall: int  # rows in the target's range
+
+
+def _surprise(rows: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Half the Poisson deviance of a count that is too low. The row itself is always there."""
+    rows = np.maximum(rows, 1)
+    return np.where(expected > rows, expected - rows - rows * np.log(expected / rows + 1e-300), 0)
+
+
+def _along(counts: np.ndarray, box: Box, axis: int) -> np.ndarray:
+    """The rows of each bin on one axis that are in the box on the others, summed from the first."""
+    own = counts[(*box[:axis], slice(None), *box[axis + 1 :])]
+    return np.append(0, own.sum(tuple(k for k in range(own.ndim) if k != axis)).cumsum())
+
+
+def _grown(counts: np.ndarray, cell: list[int], is_category: list[bool], target: int) -> Void:
+    """From the row's cell, widen one axis at a time to the range that surprises most."""
+    box, everything = [slice(k, k + 1) for k in cell], [slice(None)] * counts.ndim
+    shares = _along(counts, everything, target)
+    total, others = shares[-1], [axis for axis in range(counts.ndim) if axis != target]
+
+    def open_box() -> Box:
+        return [*box[:target], slice(None), *box[target + 1 :]]
+
+    for slack, axis in product(_SLACKS, [target, *others]):
+        size, own = counts.shape[axis], cell[axis]
+        starts, stops = np.mgrid[: own + 1, own + 1 : size].reshape(2, -1)
+        if is_category[axis]:
+            starts, stops = np.array([own]), np.array([own + 1])
+        if axis != target:  # the whole axis comes first, so that it wins a tie
+            starts, stops = np.append(0, starts), np.append(size, stops)
+        inside = _along(counts, box, axis)
+        if axis == target:
+            expected = inside[-1] * (shares[stops] - shares[starts]) / total
+        else:
+            among = _along(counts, open_box(), axis)
+            share = (shares[box[target].stop] - shares[box[target].start]) / total
+            expected = (among[stops] - among[starts]) * share
+        rows = inside[stops] - inside[starts]
+        most = rows.min() + slack * (rows.min() + 1)
+        is_open = (starts == 0) | (stops >= size - 1)
+        merit = _surprise(rows, expected) * (1 + _PLAINER * is_open)
+        merit = (merit + 1e-6 * expected + 1e-9 * (stops - starts)) * (rows <= most)
+        best = int(merit.argmax())
+        box[axis] = slice(int(starts[best]), int(stops[best]))
+    overall = shares[box[target].stop] - shares[box[target].start]
+    return Void(
+        target,
+        box,
+        int(counts[tuple(box)].sum()),
+        int(counts[tuple(open_box())].sum()),
+        int(overall),
+    )
+
+
+def find(
+    counts: np.ndarray, cell: list[int], is_category: list[bool], targets: list[int]
+) -> Void | None:
+    """In a grid with blanks in its last bins. The first of `targets` that tells is taken."""
+    for target in targets:
+        void = _grown(counts, cell, is_category, target)
+        expected = void.among * void.overall / counts.sum()
+        if expected >= _TELLING * max(void.rows, 1):
+            return void
+    return None

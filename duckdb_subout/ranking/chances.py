@@ -1,0 +1,139 @@
+"""Tail chances, as scores: −log10 of the share of sound rows that lie so far out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.rows import HUGE, ranks_from_keys, sort_keys
+
+FALSE_DISCOVERIES = 0.1  # the share of flagged rows that may be sound, if the chances are right
+LEAST_THRESHOLD = 3.0  # so that no number of faults lets over one sound row in 1,000 be flagged
+_CERTAIN = 4.5  # a score that hardly any row of a table of everyday size reaches by chance
+_STEP = 4  # each quantile that shows a tail leaves this much fewer rows beyond it than the last
+_BAND = np.geomspace(0.7, 1.4, 9)[:, None]  # of each, over which it is averaged to steady it
+_ROWS = 8  # beyond the median; fewer show no tail
+_LIGHTEST = 0.5  # the second gap between quantiles, over the first. A normal tail has 0.6.
+_HEAVIEST = 2
+_USUAL_SHAPE = 0.3  # that of a log-normal amount, which a few rows are taken to have
+
+
+class Tails(NamedTuple):
+    """Generalised Pareto tails, each for the values above its `start`.
+
+    They are read off quantiles that leave 3% of the rows beyond them, so that outliers do not
+    stretch the tail that is to show them.
+    """
+
+    start: np.ndarray  # infinite where the sample shows no tail
+    share: np.ndarray  # of the rows that lie beyond it
+    scale: np.ndarray
+    shape: np.ndarray
+
+    def take(self, places: np.ndarray | int) -> Tails:
+        return Tails(*(own[places] for own in self))
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        beyond = (np.minimum(values, HUGE, dtype=float) - self.start) / self.scale
+        depth = np.log1p(self.shape * np.maximum(beyond, 0)) / self.shape + np.minimum(beyond, 0)
+        return depth / np.log(10) - np.log10(self.share)
+
+    def value_at(self, score: float) -> np.ndarray:
+        """The reverse of `scores`, from the `start` on."""
+        depth = np.maximum(score * np.log(10) + np.log(self.share), 0)
+        return self.start + self.scale * np.expm1(self.shape * depth) / self.shape
+
+
+@np.errstate(all="ignore")
+def upper_tails(
+    samples: np.ndarray, least: float = 0.0, is_deep: bool = False, damping: float = 1
+) -> Tails:
+    """One for each of `samples[variable, row]`. Its quantiles are at `least` so far apart.
+
+    The shape is Pickands's estimate. With `is_deep` one more quantile may make it heavier, as the
+    columns of sound tables often are further out.
+    """
+    ordered, each = np.sort(samples.clip(-HUGE, HUGE), axis=1), np.arange(len(samples))
+    known = np.count_nonzero(ordered == ordered, axis=1)
+    median = ordered[each, known // 2]
+    above = np.count_nonzero(ordered > median[:, None], axis=1)
+
+    def leaving(rows: np.ndarray) -> np.ndarray:
+        place = np.clip(known - rows * _BAND - 0.5, 0, ordered.shape[1] - 1)
+        low, high = ordered[each, place.astype(int)], ordered[each, np.ceil(place).astype(int)]
+        return (low + (high - low) * (place % 1)).mean(axis=0)
+
+    inner = above / _STEP
+    outer = np.maximum(inner / _STEP, np.minimum(inner / 2, 3))  # a few rows may be outliers
+    middle, start = leaving(inner), leaving(outer)
+    first, tied = middle - median, ordered[each, (known - outer - 1).astype(int).clip(0)]
+    below = np.count_nonzero(ordered < tied[:, None], axis=1)
+    step = tied - ordered[each, (below - 1).clip(0)]  # whole numbers have ties
+    second = (start - middle) * np.log(_STEP) / np.log(inner / outer)
+    second = np.maximum(
+        np.maximum(second, least), np.maximum(first * _LIGHTEST / np.sqrt(1 + outer / _ROWS), step)
+    )
+    shape = np.log(second / np.maximum(first, least)) / np.log(_STEP)
+    if is_deep:  # less its standard error, or chance would make some of many columns heavy
+        third = leaving(last := np.maximum(outer / _STEP, np.minimum(outer, _ROWS))) - start
+        deep = np.nan_to_num(np.log(third / second) / np.log(_STEP) - 1 / np.sqrt(last)).clip(-1, 1)
+        usual = np.median(deep[above >= _ROWS]) if (above >= _ROWS).any() else 0
+        shape = np.fmax(shape, (deep + usual) / 2)
+    shape = (shape.clip(0, _HEAVIEST) * damping * outer + _USUAL_SHAPE * _ROWS) / (outer + _ROWS)
+    scale = second * shape / (1 - float(_STEP) ** -shape)
+    is_shown = above >= _ROWS
+    found = (start, np.inf), (outer / ordered.shape[1], 1), (scale, 1), (shape, 1)
+    return Tails(*(np.where(is_shown, own, otherwise) for own, otherwise in found))
+
+
+def curve(
+    sample: np.ndarray, least: float, is_deep: bool = False, damping: float = 1
+) -> tuple[np.ndarray, Tails]:
+    """For distances: rising knots with the score at each, and a tail from the last one on."""
+    ordered, n = np.sort(sample.astype(float)), len(sample)
+    tail = upper_tails(ordered[None], least, is_deep, damping).take(0)
+    if tail.start == np.inf:  # nearly all rows are alike, or there are only a few
+        start = max(ordered[(n - 1) * 3 // 4], least)
+        share = (np.count_nonzero(ordered > start) or 0.5) / n
+        tail = Tails(*np.array([start, share, start, 1 / _ROWS]))
+    knots = np.unique(
+        ordered[(n * (1 - np.geomspace(1, tail.share, 24))).astype(int).clip(0, n - 1)]
+    )
+    knots = knots[(knots > 0) & (knots < tail.start)]
+    shares = np.maximum((n - 0.5 - np.searchsorted(ordered, knots)) / n, tail.share * 1.01)
+    return np.array([[0, *knots, tail.start], -np.log10([1, *shares, tail.share])]), tail
+
+
+def allowance(tails: Tails) -> float:
+    """What comes off a score for having looked at them all."""
+    return float(np.log10(np.count_nonzero(tails.start < np.inf) or 1))
+
+
+def if_certain(scores: np.ndarray) -> np.ndarray:
+    """For evidence from a few columns. Real tables have many rows that are a little odd in some,
+    so it counts in full only where it is nearly certain, and isolation orders the rest."""
+    return np.minimum(scores, 2 * scores - _CERTAIN)
+
+
+def threshold(scores: np.ndarray, rows: int | None = None) -> float:
+    """Benjamini and Hochberg's: it falls as more rows lie far out. It has two decimals.
+
+    The scores may be a sample of so many `rows`.
+    """
+    falling = np.sort(scores[scores > LEAST_THRESHOLD])[::-1]
+    needed = np.log10(max(len(scores), 1) / FALSE_DISCOVERIES / np.arange(1, len(falling) + 1))
+    passed = np.flatnonzero(falling > needed)
+    found = (
+        needed[passed[-1]]
+        if len(passed)
+        else np.log10((rows or len(scores) or 1) / FALSE_DISCOVERIES)
+    )
+    return max(float(np.floor(100 * found)) / 100, LEAST_THRESHOLD)
+
+
+def ranks(scores: np.ndarray) -> np.ndarray:
+    """1 for the highest score, with ties sharing a rank."""
+    keys = sort_keys(scores)
+    keys.sort()
+    return ranks_from_keys(keys)

@@ -1,0 +1,122 @@
+"""A view of rows: their distance, in some columns, to the nearest row of a small sample, averaged
+over many samples."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..cells.keys import hashed, numbered, sizes_of
+from ..features.sampling import shuffle
+from ..kernels import neighbours
+from ..kernels.neighbours import CAP, TILE, VALUE
+from ..kernels.simd import LANES
+
+RESOLUTION = 0.02  # of a column's usual range: rows that are nearer than this are alike
+BROAD_SIZE = 4  # tiles a round: samples of 16 rows, to which a group of a few per cent is remote
+_SURE = 0.02  # the share of rows that go through every round
+_NO_PARTS = np.empty((0, 0), np.float32)
+
+
+def _filled(rows: np.ndarray) -> np.ndarray:
+    """The values of staged rows, with each blank taken from another row."""
+    values, blanks = rows[:, VALUE].copy(), rows[:, CAP] == 0
+    for k in np.flatnonzero(blanks.any(axis=0) & ~blanks.all(axis=0)) if blanks.any() else ():
+        gaps = np.flatnonzero(blanks[:, k])
+        values[gaps, k] = np.resize(values[~blanks[:, k], k], len(gaps))
+    return values
+
+
+def _tiles(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values.reshape(-1, TILE, values.shape[1]).transpose(0, 2, 1))
+
+
+def all_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Tiles and gains with each of some staged rows once. What fills the last tile is not near."""
+    places = np.arange(-(-len(rows) // TILE) * TILE)
+    gains = np.where(places < len(rows), 1, np.nan).astype(np.float32)
+    return _tiles(_filled(rows)[places % len(rows)]), gains.reshape(-1, TILE)
+
+
+def row_keys(rows: np.ndarray) -> np.ndarray:
+    """Hashes of staged rows. With these weights, no two rows have the same sum by chance."""
+    return hashed([np.einsum("ij,j->i", rows[:, VALUE], np.sin(np.arange(rows.shape[2]) + 1.0))])
+
+
+def lowest(distances: np.ndarray, share: float) -> np.ndarray:
+    place = int(share * (len(distances) - 1))
+    return np.flatnonzero(distances <= np.partition(distances, place)[place])
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The staged rows that a view draws its references from, in its own columns."""
+
+    rows: np.ndarray
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return _filled(self.rows)
+
+    @cached_property
+    def selves(self) -> np.ndarray:
+        """A row that equals one of them is taken to be it, unless two of them are equal."""
+        numbers = numbered(row_keys(self.rows))[0]
+        return ((sizes_of(numbers) == 1)[numbers] & (len(numbers) > 1)) * np.float32(neighbours.FAR)
+
+    def view(self, places: np.ndarray, size: int, rounds: int = 1) -> View:
+        """Of all its columns. Rows that are too few for all the rounds are used several times."""
+        count = rounds * size * TILE
+        again = places[shuffle(count)[len(places) :] % len(places)]
+        references, gains = np.append(places[:count], again), np.ones(count, np.float32)
+        columns, levels = np.arange(self.rows.shape[2]), np.full(rounds - 1, -1.0)
+        return View(self, columns, references, gains, size, levels, is_sum=True)
+
+
+@dataclass(frozen=True)
+class View:
+    """See `kernels.neighbours`."""
+
+    pool: Pool
+    columns: np.ndarray  # of the rows that it measures
+    references: np.ndarray  # places in the pool
+    gains: np.ndarray
+    size: int
+    levels: np.ndarray
+    is_sum: bool
+
+    @cached_property
+    def _model(
+        self,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, bool]:
+        tiles = _tiles(self.pool.values.take(self.references, axis=0))
+        gains, selves = self.gains.reshape(-1, TILE), self.pool.selves[self.references]
+        return self.columns, tiles, gains, selves, self.size, self.levels, self.is_sum
+
+    @cached_property
+    def _first_round(self) -> np.ndarray:
+        own, width = self.references[: self.size * TILE], len(self.columns)
+        found = np.zeros((len(own), -(-width // LANES) * LANES), np.float32)
+        found[:, :width] = self.pool.values[own]
+        return found
+
+    def distances(self, rows: np.ndarray, screen: float = -1.0) -> np.ndarray:
+        return neighbours.distances(rows, *self._model, screen, _NO_PARTS, _NO_PARTS)
+
+    def with_parts(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also what each column adds to each row's distance."""
+        parts = np.empty((len(rows), self._first_round.shape[1]), np.float32)
+        found = neighbours.distances(rows, *self._model, -1.0, self._first_round, parts)
+        return found, parts[:, : len(self.columns)]
+
+    def staged(self, distances: np.ndarray, share: float) -> View:
+        """With levels that spare ordinary rows the later rounds, from `distances` like its own.
+
+        Such a `share` of the rows go on to the second round, and half as many to each next one.
+        """
+        places = (1 - np.maximum(share * 0.5 ** np.arange(len(self.levels)), _SURE)) * (
+            len(distances) - 1
+        )
+        return replace(self, levels=np.sort(distances)[places.astype(int)].astype(float))
