@@ -38,12 +38,16 @@ def swapped(table: pd.DataFrame, rng: np.random.Generator) -> tuple[pd.DataFrame
     return dirty, faults
 
 
-def neighbour_distances(table: pd.DataFrame) -> np.ndarray:
+def encoded(table: pd.DataFrame) -> np.ndarray:
     numbers = table[[name for name in table if is_number(table[name])]].astype(float)
     few = [name for name in table if name not in numbers and table[name].nunique() <= 60]
     parts = [((numbers - numbers.mean()) / numbers.std()).fillna(0)]
     parts += [pd.get_dummies(table[name], dtype=float) for name in few]
-    return NearestNeighbors(n_neighbors=5).fit(np.hstack(parts)).kneighbors()[0][:, -1]
+    return np.hstack(parts)
+
+
+def neighbour_distances(table: pd.DataFrame) -> np.ndarray:
+    return NearestNeighbors(n_neighbors=5).fit(encoded(table)).kneighbors()[0][:, -1]
 
 
 def measured(table: pd.DataFrame, seed: int) -> list[float]:

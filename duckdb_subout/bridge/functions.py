@@ -11,6 +11,7 @@ import pyarrow as pa
 from .. import options as declared
 from ..clustering.clusters import by_row
 from ..clustering.quality import quality as quality_of
+from ..clustering.search import search_for
 from ..errors import SuboutError
 from ..explanation import boxes
 from ..features import keys
@@ -136,13 +137,12 @@ def summary(call: Call) -> Answer:
         owners = [0] * len(model.groups)
     else:
         options = call.source.options
-        is_exact = options["search"] == "exact" or (
-            options["eps"] and options["min_pts"] and not options["search"]
-        )
-        run = call.run(ranked=(ranked := options["threshold"] is None and not is_exact))
-        model = run.summarised(
-            run.evidence().model if ranked else run.model.with_threshold(np.empty(0))
-        )
+        search = search_for(options["search"], options["eps"], options["min_pts"])
+        if search == "guided" and options["threshold"] is None:  # only that takes the scores
+            model = (run := call.run(ranked=True)).evidence().model
+        else:
+            model = (run := call.run(ranked=False)).model.with_threshold(np.empty(0))
+        model = run.summarised(model)
         owners = run.examples
     return answers.records("summary", owners, [_summary(model, g) for g in range(len(owners))])
 

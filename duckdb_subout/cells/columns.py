@@ -14,6 +14,7 @@ from .profiles import Profile, step_of
 
 _RANGES = 16, 4  # into which a number is cut: fine for itself, coarse beside other columns
 _LEVELS = 24  # a number with no more values is a scale, a code or the hour
+_MOSTLY = 0.8
 _REPEATED = 0.02  # the share of values that must occur twice for a column to serve as a key
 
 
@@ -80,6 +81,13 @@ class SampleColumn:
         """Whether it is a number of which no one value fills half the rows."""
         sizes = self.exact.sizes
         return self.is_linear and len(sizes) > 2 and 2 * sizes.max() <= sizes.sum()
+
+    @property
+    def can_be_estimated(self) -> bool:
+        """Without ranges, nothing else shows that a number is 0 at night."""
+        sizes = self.exact.sizes
+        is_varied = self.is_linear and len(sizes) > _LEVELS and sizes.max() <= _MOSTLY * sizes.sum()
+        return self.is_spread or (self.is_firm and is_varied)
 
     def edges(self, ranges: int) -> tuple[float, ...]:
         """Ranges with about equal shares. A value that fills one has it to itself."""

@@ -62,8 +62,14 @@ class ByKey:
     def _index(self) -> Index:
         return Index(hashed([self.keys]))
 
+    def _places(self, values: np.ndarray) -> np.ndarray:
+        return self._index.find(hashed([self.part.of(values)]))
+
+    def knows(self, values: np.ndarray) -> np.ndarray:
+        return self._places(values) >= 0
+
     def of(self, values: np.ndarray) -> np.ndarray:
-        return self.numbers.take(self._index.find(hashed([self.part.of(values)])), axis=-1)
+        return self.numbers.take(self._places(values), axis=-1)
 
 
 @dataclass(frozen=True)

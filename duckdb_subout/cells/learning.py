@@ -71,7 +71,7 @@ class _Search(NamedTuple):
         return [own for lookup in found if (own := self._as_dependency(lookup)) is not lookup]
 
     def estimate(self, column: SampleColumn, others: list[SampleColumn]) -> Estimate | None:
-        if not (others and column.is_spread) or len(column.ordered) < _MIN_ROWS:
+        if not (others and column.can_be_estimated) or len(column.ordered) < _MIN_ROWS:
             return None
         if column.is_firm and not estimate_search.may_be_sharp(column, others):
             return None

@@ -60,8 +60,9 @@ def _treatments(con: DuckDBPyConnection, summary: str, column: str) -> list[dict
 
 
 def _print_left_out(con: DuckDBPyConnection, values: Values) -> None:
-    """The search is remembered, so asking for its summary does not repeat it."""
-    treatments = _treatments(con, result_of(con, "summary", values), "treatments")
+    """The search is remembered, and with a threshold its summary takes no scores."""
+    summary = result_of(con, "summary", {**values, "threshold": 0.0})
+    treatments = _treatments(con, summary, "treatments")
     keys = set(map(folded, values["id"] or ()))
     left = [t for t in treatments if t["treatment"] == "left out" and folded(t["name"]) not in keys]
     strays = [entry for entry in treatments if entry["stray_cells"]]

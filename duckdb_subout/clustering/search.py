@@ -94,11 +94,15 @@ def _regions(found: list[Cluster], space: Space, eps: float) -> tuple[list[Clust
     return found, tasks.each(lambda cluster: Region.of(cluster, space, eps), found, alone=few)
 
 
+def search_for(search: str | None, eps: float | None, min_pts: int | None) -> str:
+    return search or ("exact" if eps and min_pts else "guided")
+
+
 def find_clusters(sample: Sample, settings: Settings) -> Clustering:
     n, scales, rule = sample.values.shape[1], _scales(sample, settings.scale), None
     if settings.eps is not None and settings.min_pts is not None:
         rule = Density(settings.eps, settings.min_pts, settings.min_size or settings.min_pts)
-    search = settings.search or ("exact" if rule else "guided")
+    search = search_for(settings.search, settings.eps, settings.min_pts)
     if rule is None and n < MIN_ROWS:
         return Clustering(ClusterModel(search, n, None, settings.min_dims, scales, []), [])
     if rule is None or search == "guided":

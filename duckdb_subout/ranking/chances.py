@@ -8,14 +8,15 @@ import numpy as np
 
 from ..kernels.rows import HUGE, ranks_from_keys, sort_keys
 
-FALSE_DISCOVERIES = 0.1  # the share of flagged rows that may be sound, if the chances are right
+FALSE_DISCOVERIES = 0.05  # the share of flagged rows that may be sound, if the chances are right
 LEAST_THRESHOLD = 3.0  # so that no number of faults lets over one sound row in 1,000 be flagged
 _CERTAIN = 4.5  # a score that hardly any row of a table of everyday size reaches by chance
 _STEP = 4  # each quantile that shows a tail leaves this much fewer rows beyond it than the last
 _BAND = np.geomspace(0.7, 1.4, 9)[:, None]  # of each, over which it is averaged to steady it
 _ROWS = 8  # beyond the median; fewer show no tail
-_LIGHTEST = 0.5  # the second gap between quantiles, over the first. A normal tail has 0.6.
-_HEAVIEST = 2
+_LIGHTEST = 0.5  # the second gap between quantiles over the first, in a few rows; a normal has 0.6
+_HEAVIEST = 2  # shape, twice that of Cauchy's law
+_KNOTS = 24
 _USUAL_SHAPE = 0.3  # that of a log-normal amount, which a few rows are taken to have
 
 
@@ -52,7 +53,8 @@ def upper_tails(
     """One for each of `samples[variable, row]`. Its quantiles are at `least` so far apart.
 
     The shape is Pickands's estimate. With `is_deep` one more quantile may make it heavier, as the
-    columns of sound tables often are further out.
+    columns of sound tables often are further out; that one rests on few rows, so the variables
+    share half of it. The shape is then multiplied by `damping`.
     """
     ordered, each = np.sort(samples.clip(-HUGE, HUGE), axis=1), np.arange(len(samples))
     known = np.count_nonzero(ordered == ordered, axis=1)
@@ -77,9 +79,10 @@ def upper_tails(
     shape = np.log(second / np.maximum(first, least)) / np.log(_STEP)
     if is_deep:  # less its standard error, or chance would make some of many columns heavy
         third = leaving(last := np.maximum(outer / _STEP, np.minimum(outer, _ROWS))) - start
-        deep = np.nan_to_num(np.log(third / second) / np.log(_STEP) - 1 / np.sqrt(last)).clip(-1, 1)
-        usual = np.median(deep[above >= _ROWS]) if (above >= _ROWS).any() else 0
-        shape = np.fmax(shape, (deep + usual) / 2)
+        deep, error = np.nan_to_num(np.log(third / second) / np.log(_STEP)).clip(-1, 1), last**-0.5
+        shown = np.flatnonzero(above >= _ROWS)
+        usual = np.median(deep[shown] - error[shown] / len(shown) ** 0.5) if len(shown) else 0
+        shape = np.fmax(shape, (deep - error + usual) / 2)
     shape = (shape.clip(0, _HEAVIEST) * damping * outer + _USUAL_SHAPE * _ROWS) / (outer + _ROWS)
     scale = second * shape / (1 - float(_STEP) ** -shape)
     is_shown = above >= _ROWS
@@ -97,9 +100,8 @@ def curve(
         start = max(ordered[(n - 1) * 3 // 4], least)
         share = (np.count_nonzero(ordered > start) or 0.5) / n
         tail = Tails(*np.array([start, share, start, 1 / _ROWS]))
-    knots = np.unique(
-        ordered[(n * (1 - np.geomspace(1, tail.share, 24))).astype(int).clip(0, n - 1)]
-    )
+    places = (n * (1 - np.geomspace(1, tail.share, _KNOTS))).astype(int)
+    knots = np.unique(ordered[places.clip(0, n - 1)])
     knots = knots[(knots > 0) & (knots < tail.start)]
     shares = np.maximum((n - 0.5 - np.searchsorted(ordered, knots)) / n, tail.share * 1.01)
     return np.array([[0, *knots, tail.start], -np.log10([1, *shares, tail.share])]), tail
@@ -123,12 +125,8 @@ def threshold(scores: np.ndarray, rows: int | None = None) -> float:
     """
     falling = np.sort(scores[scores > LEAST_THRESHOLD])[::-1]
     needed = np.log10(max(len(scores), 1) / FALSE_DISCOVERIES / np.arange(1, len(falling) + 1))
-    passed = np.flatnonzero(falling > needed)
-    found = (
-        needed[passed[-1]]
-        if len(passed)
-        else np.log10((rows or len(scores) or 1) / FALSE_DISCOVERIES)
-    )
+    for_one = np.log10((rows or len(scores) or 1) / FALSE_DISCOVERIES)
+    found = needed[falling > needed].min(initial=for_one)
     return max(float(np.floor(100 * found)) / 100, LEAST_THRESHOLD)
 
 

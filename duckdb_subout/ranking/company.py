@@ -25,7 +25,8 @@ REMOTE = 2.0  # the score from which on a row's company is counted
 WITNESSES = 2048  # remote rows that are kept to count it among
 _SEGMENT_SCORE = 1.5  # of a segment's middle row: unusual, and far from flagged
 _SEGMENT_SHARE = 0.01
-_FEWEST = 5  # rows of a segment; `named_level` excuses no fewer from anything
+SEVERAL = 5  # rows of a segment or a clump; fewer hardly excuse each other
+_MANY = 0.25  # of a kind's rows are unusual, where chance would make 3% so
 _MOSTLY = 0.9  # of the rows have one number, so that any other names a kind of row
 _MARGIN = 0.5  # by which a clump's score passes the threshold that its rows alone would set
 _FEW = 20  # divided by a row's companions and added to that, so that a few hardly count
@@ -92,14 +93,16 @@ def segments(
     is_usual = (sample == middle[:, None]).mean(axis=1) >= _MOSTLY
     for j in order:
         is_repeats, kind = features[j].part == REPEATS, features[j].kind
-        fewest = 1 if is_repeats else _FEWEST
+        fewest = 1 if is_repeats else SEVERAL
         is_name = is_repeats or kind == CATEGORY or (kind == NUMBER and is_usual[j])
         if not is_name or len(unusual) < fewest:
             continue
         usual = np.nan if kind == CATEGORY else 1.0 if is_repeats else float(middle[j])
         codes = _codes(values[j], usual)
         sizes, counts = sizes_of(codes), sizes_of(codes[unusual])
-        named = np.flatnonzero((2 * counts > sizes[: len(counts)]) & (counts >= fewest))
+        # Several odd rows of one account are an alert, so it takes most of its rows to excuse them.
+        shares = np.where((counts >= ESTABLISHED) & (not features[j].is_context), _MANY, 0.5)
+        named = np.flatnonzero((counts > shares * sizes[: len(counts)]) & (counts >= fewest))
         # An identifier is no alert, however few rows share one.
         level = named_level(np.where(is_repeats, np.inf, sizes[named]))
         for cause, rows in enumerate(high if len(named) else ()):
@@ -126,7 +129,7 @@ def excused(
 def in_clump(scores: np.ndarray, others: np.ndarray, rows: int) -> np.ndarray:
     """The scores of rows that so many `others` are like, in a group with so many `rows`."""
     share = (others + 1) / rows
-    size = np.minimum(np.minimum(share / _SEGMENT_SHARE, others / ESTABLISHED), 1)
+    size = np.minimum(np.minimum(share / _SEGMENT_SHARE, 2 * others / ESTABLISHED), 1)
     flagged = (_MARGIN - np.log10(FALSE_DISCOVERIES) + _FEW / (others + 1e-9)) * (1 - size**3)
     most = np.maximum(flagged - np.log10(share), REMOTE)
     return np.minimum(scores, most) + _KEPT * np.log1p((scores - most).clip(0))
@@ -142,10 +145,10 @@ class Clumps:
     def _tiles(self) -> tuple[np.ndarray, np.ndarray]:
         return all_of(self.witnesses)
 
-    def excuse(self, scores: np.ndarray, rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-        """The scores of staged rows that lie `gaps` from the bulk, in the columns that they have.
+    def companions(self, rows: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+        """Of staged rows that lie `gaps` from the bulk, in the columns that they have.
 
-        A row's companions are nearer to it than half of that. One is taken off for the row itself.
+        They are nearer to a row than half of that. One is taken off for the row itself.
         """
-        others = (neighbours.count_within(rows, *self._tiles, gaps / 2) - 1).clip(0) * (gaps > 0)
-        return in_clump(scores, others * self.weight, self.rows)
+        others = neighbours.count_within(rows, *self._tiles, gaps / 2) - 1
+        return others.clip(0) * (gaps > 0) * self.weight

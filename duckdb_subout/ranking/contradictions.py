@@ -57,29 +57,40 @@ class Contradictions:
         cells × exp(−e). `verdict.SLACK` says how much less it is."""
         return float(np.log((len(self.rules.order) - len(self.rules.exempt) or 1) / SLACK))
 
+    def _is_estimated(self, estimate: Estimate, values: np.ndarray) -> np.ndarray:
+        """Flags for the rows in which neither the value itself nor another rule has more to say."""
+        rules, j = self.rules, estimate.column
+        stages, alone = -np.log(rules.stages(j, values)), rules.profiles[j].wildness(values[j])
+        found = (np.maximum(stages[-1], alone) <= stages[1] + EXAMINED) & estimate.applies(values)
+        for formula in (own for own in rules.formulas if j in own.columns):
+            found &= ~formula.tested(values)[1]
+        return found
+
     def _by_estimate(self, estimate: Estimate, values: np.ndarray, bound: np.ndarray) -> np.ndarray:
         """Scores by how far out an estimate's errors lie among the table's own.
 
         That is sharper than the `bound` where they are nearly normal, and milder where they are
-        wild. The bound stays where the value itself or another rule has more to say.
+        wild. Many frauds make them wild too, so with context the bound is the least.
         """
-        rules, j, errors = self.rules, estimate.column, np.divide(*errors_of(estimate, values))
+        j, errors = estimate.column, np.divide(*errors_of(estimate, values))
         tails = self.errors.take(j + len(values) * (errors > 0))
-        found = np.minimum(tails.scores(np.abs(errors)) - allowance(self.errors), bound + _SHARPER)
-        stages, alone = -np.log(rules.stages(j, values)), rules.profiles[j].wildness(values[j])
-        is_firmer = np.maximum(stages[-1], alone) > stages[1] + EXAMINED
-        for formula in (own for own in rules.formulas if j in own.columns):
-            is_firmer |= formula.tested(values)[1]
-        found *= self.followers.trust(estimate, values)
-        return np.where(is_firmer | np.isnan(found), bound, found)
+        found = np.fmin(tails.scores(np.abs(errors)) - allowance(self.errors), bound + _SHARPER)
+        found = np.maximum(found, bound) if self._has_context(j) else found
+        # It must name another value, and know rows of the row's own code.
+        is_told = self.rules.profiles[j].estimated(estimate.expected(values)) != values[j]
+        is_told &= estimate.offsets.knows(values) if estimate.offsets else True
+        return found * is_told * self.followers.trust(estimate, values)
+
+    def _has_context(self, j: int) -> bool:
+        return any(k in self.rules.exempt for rule in self.rules.rules[j] for k in rule.given)
 
     def _scores(self, j: int, values: np.ndarray, evidence: np.ndarray) -> np.ndarray:
-        rules, bound = self.rules.rules[j], (evidence - self._allowance) / np.log(10)
-        estimate = _estimate(self.rules, j)
-        found = self._by_estimate(estimate, values, bound) if estimate else bound
+        found, estimate = (evidence - self._allowance) / np.log(10), _estimate(self.rules, j)
+        if estimate:
+            is_estimated = self._is_estimated(estimate, values)
+            found = np.where(is_estimated, self._by_estimate(estimate, values, found), found)
         # Isolation does not see context, so what rests on that counts in full.
-        has_context = any(k in self.rules.exempt for rule in rules for k in rule.given)
-        found = np.maximum(found, bound) if has_context else if_certain(found)
+        found = found if self._has_context(j) else if_certain(found)
         if estimate and len(misses := self.misses[1, self.misses[0] == j]):
             own = errors_of(estimate, values)[0]
             low, high = np.searchsorted(misses, own + _ALIKE * np.abs(own) * [[-1], [1]])
@@ -112,9 +123,8 @@ class Contradictions:
         best = np.array(rules.order)[found[rules.order].argmax(axis=0)]
         most = np.minimum(found[best, each], np.where(is_open, np.inf, excused / np.log(10)))
         scores[blamed.row] = self.trust * most
-        features[blamed.row] = np.where(
-            found[blamed.feature, each] >= most / 2, blamed.feature, best
-        )
+        is_borne_out = found[blamed.feature, each] >= most / 2
+        features[blamed.row] = np.where(is_borne_out, blamed.feature, best)
         return scores, features
 
     @np.errstate(all="ignore")
@@ -146,9 +156,8 @@ def learn(
     blamed, values = _blamed(rules, sheet, slice(None)), sheet.values
     rules = fitting.calibrated(rules, sheet.features, values, blamed, sheet.cells)
     some = blamed.take(sample_rows(order.hashes[blamed.row], WITNESSES))
-    sample, missed = (
-        without_placeholders(rules.profiles, own) for own in (followers.sample, values[:, some.row])
-    )
+    sample = without_placeholders(rules.profiles, followers.sample)
+    missed = without_placeholders(rules.profiles, values[:, some.row])
     errors, misses = np.full(sample.shape, np.nan), [np.empty((2, 0))]
     for j in range(len(values)):
         if estimate := _estimate(rules, j):
@@ -157,7 +166,5 @@ def learn(
                 own = np.sort(errors_of(estimate, missed[:, some.feature == j])[0])
                 misses.append(np.array([np.full(len(own), j), own]))
     tails = upper_tails(np.vstack([-errors, errors]), is_deep=True)
-    weight = len(blamed.row) / max(len(some.row), 1)
-    return Contradictions(
-        rules, trust, tails, np.hstack(misses), weight, values.shape[1], followers
-    ), blamed
+    weight, n = len(blamed.row) / max(len(some.row), 1), values.shape[1]
+    return Contradictions(rules, trust, tails, np.hstack(misses), weight, n, followers), blamed

@@ -8,20 +8,38 @@ from functools import cached_property
 import numpy as np
 
 from ..cells import placeholders
+from ..features import scaling
 from ..features.columns import CATEGORY, TIME
 from ..features.feature import Feature
+from ..kernels.rows import HUGE
 from . import chances
 from .chances import Tails
 from .company import named_level
 
 _WORTH_A_LOOK = 2.0  # a lower score seldom exceeds a row's isolation
+_SMALLEST = 1e-3  # of the median, as after a slip between thousands and ones
 _SURE = 2  # added to the score of one row in all, for a placeholder that hardly any row has
+
+
+def _lowness(values: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """How low values are. An amount, which has a unit, is low by how many times too small it is."""
+    with np.errstate(all="ignore"):
+        return -np.where(units > 0, np.arcsinh(values / units), values)
+
+
+def _units(sample: np.ndarray) -> np.ndarray:
+    """For each column that is nearly always positive, the size below which it is as good as 0."""
+    low, median, _ = scaling.usual_range(sample)
+    gaps = np.diff(np.sort(sample.clip(-HUGE, HUGE), axis=1), axis=1)
+    steps = np.where(gaps > 0, gaps, median[:, None]).min(axis=1, initial=HUGE)
+    return np.where(low > 0, np.maximum(median * _SMALLEST, steps), 0)
 
 
 @dataclass(frozen=True)
 class Extremes:
     features: np.ndarray
-    tails: Tails  # of each feature's negated values, and then of its values
+    units: np.ndarray  # as `_lowness` takes them
+    tails: Tails  # of each feature's lowness, and then of its values
     placeholders: np.ndarray  # by placeholder: its feature, its value, its rows and its score
 
     @cached_property
@@ -30,15 +48,22 @@ class Extremes:
 
     @cached_property
     def _ordinary(self) -> np.ndarray:
-        return self.tails.value_at(_WORTH_A_LOOK + self._allowance).reshape(2, -1, 1)
+        """The values between which a score is too low to be worth a look."""
+        lowness, high = self.tails.value_at(_WORTH_A_LOOK + self._allowance).reshape(2, -1)
+        with np.errstate(all="ignore"):
+            low = np.where(self.units > 0, np.sinh(-lowness) * self.units, -lowness)
+        return np.array([low, high])[:, :, None]
 
     def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score, and the feature that gives it."""
         own, (below, above) = blanked(self.placeholders, values)[self.features], self._ordinary
-        columns, rows = np.divmod(np.flatnonzero((own < -below) | (own > above)), own.shape[1])
+        columns, rows = np.divmod(np.flatnonzero((own < below) | (own > above)), own.shape[1])
         is_above = (far := own[columns, rows]) > above[columns, 0]
         tails = self.tails.take(columns + is_above * len(own))
-        scores = tails.scores(np.where(is_above, far, -far)) - self._allowance
+        scores = (
+            tails.scores(np.where(is_above, far, _lowness(far, self.units[columns])))
+            - self._allowance
+        )
         found = [(rows, self.features[columns], chances.if_certain(scores))]
         for j, value, _, score in self.placeholders.tolist():
             rows = np.flatnonzero(values[int(j)] == value)
@@ -71,5 +96,6 @@ def learn(
                 found.append((j, value, rows, min(named_level(rows), most)))
     held = np.array(found, float).reshape(-1, 4)
     own = blanked(held, sample)[numbers]
-    tails = chances.upper_tails(np.vstack([-own, own]), is_deep=True)
-    return Extremes(np.array(numbers, np.int64), tails, held)
+    units = _units(own)
+    tails = chances.upper_tails(np.vstack([_lowness(own, units[:, None]), own]), is_deep=True)
+    return Extremes(np.array(numbers, np.int64), units, tails, held)

@@ -20,6 +20,8 @@ _GAIN = 4.0  # so that a row that is a third as far from a case as from the bulk
 _FULL = 6.0  # a higher score moves in proportion, so that a cleared case can bring any down
 _PRIOR = 0.3  # of a column's even share of the distance, added to that of either kind of row
 _SOFTENING = 0.1  # of the usual distance, added to each, so that an exact match has a finite pull
+_LOWEST = 0.1  # lower scores count as this, so that a case can lift the most ordinary row
+_USUAL = 0.9  # of the normal rows do not move up
 _NORMAL_ROWS = 1024
 
 
@@ -56,9 +58,8 @@ class KnownCases:
     def steer(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A score that would fall below 1 only nears 0, which keeps the order."""
         moved = _GAIN * (self.pull(rows) - self.usual_pull) * np.maximum(1, scores / _FULL)
-        unbent = np.where(scores < 1, 2 - 1 / np.maximum(scores, 1 / 2), scores)
-        lifted = unbent + moved
-        return np.where(lifted < 1, 1 / (2 - np.minimum(lifted, 1)), lifted)
+        lifted = np.maximum(scores, 1) + np.log(scores.clip(_LOWEST, 1)) + moved
+        return np.where(lifted < 1, np.exp(np.minimum(lifted, 1) - 1), lifted)
 
 
 def _shares(view: View, rows: np.ndarray) -> np.ndarray:
@@ -77,9 +78,7 @@ def learn(sample: np.ndarray, confirmed: np.ndarray, cleared: np.ndarray) -> Kno
         weights = (_shares(view, confirmed) + prior) / (_shares(view, normal) + prior)
     weights = (weights / weights.mean()).astype(np.float32)
     usual = np.median(_view(normal * weights).distances(normal * weights))
-    found = KnownCases(
-        normal, confirmed, cleared, weights, float(_SOFTENING * usual + RESOLUTION), 0
-    )
-    return replace(
-        found, usual_pull=float(np.quantile(found.pull(normal), 0.9)) if len(confirmed) else 0.0
-    )
+    softening = float(_SOFTENING * usual + RESOLUTION)
+    found = KnownCases(normal, confirmed, cleared, weights, softening, 0.0)
+    usual_pull = np.quantile(found.pull(normal), _USUAL) if len(confirmed) else 0
+    return replace(found, usual_pull=float(usual_pull))

@@ -159,10 +159,10 @@ class Ranker:
         is_named = np.zeros((len(rows), len(values) + 1), bool)
         np.put_along_axis(is_named, found.named[rows].astype(np.intp), True, axis=1)
         staged[:, CAP] *= is_named[:, self.space.features]
-        found.score[rows] = self.clumps.excuse(
-            scores, staged, self.isolation.view.distances(staged)
-        )
-        found.company[rows[scores - found.score[rows] >= NOTABLE]] = IN_CLUMP
+        others = self.clumps.companions(staged, self.isolation.view.distances(staged))
+        found.score[rows] = company.in_clump(scores, others, self.clumps.rows)
+        is_notable = (scores - found.score[rows] >= NOTABLE) & (others >= company.SEVERAL)
+        found.company[rows[is_notable]] = IN_CLUMP
 
     def _finished(self, values: np.ndarray, found: Scores) -> Scores:
         remote = np.flatnonzero(found.score > REMOTE) if self.clumps else np.empty(0, int)

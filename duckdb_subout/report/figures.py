@@ -61,8 +61,8 @@ def _ticks(ticks: dict[float, str], most: int = 24) -> dict:
 def score_distribution(found: Findings) -> Figure:
     edges = np.histogram_bin_edges(found.scores[~np.isnan(found.scores)], 60)
     kinds = (
-        ("in a cluster", found.verdicts == 0, _BLUE),
-        ("in no cluster", found.verdicts == 1, _RED),
+        ("not flagged", found.verdicts == 0, _BLUE),
+        ("outlier", found.verdicts == 1, _RED),
         ("not judged", np.isnan(found.verdicts), _GREY),
     )
     bars = [

@@ -35,12 +35,13 @@ def _table(head: list[str], rows: list[list], most: int = _TABLE_ROWS) -> dict:
 
 
 def _facts(found: Findings) -> list[tuple[str, str]]:
+    clustered = sum(run["coverage"] * run["row_count"] for run in found.runs)
     facts = [
         (f"{len(found.scores):,}", "rows"),
         (f"{len(found.features):,}", "columns used"),
         (f"{len(found.clusters):,}", "clusters"),
-        (f"{np.mean(found.verdicts == 0):.1%}", "of rows in a cluster"),
-        (f"{np.sum(found.verdicts == 1):,}", "in no cluster"),
+        (f"{clustered / len(found.verdicts):.1%}", "of rows in a cluster"),
+        (f"{np.sum(found.verdicts == 1):,}", "flagged"),
     ]
     if unjudged := np.isnan(found.verdicts).sum():
         facts.append((f"{unjudged:,}", "not judged"))

@@ -89,7 +89,12 @@ def _read_extremes(stored: dict, width: int) -> Extremes:
     features = np.array([place(j, width) for j in stored["features"]], np.int64)
     held = shaped(stored["placeholders"], None, 4)
     require(np.isin(held[:, 0], features).all())
-    return Extremes(features, Tails(*shaped(stored["tails"], 4, 2 * len(features))), held)
+    return Extremes(
+        features,
+        shaped(stored["units"], len(features)),
+        Tails(*shaped(stored["tails"], 4, 2 * len(features))),
+        held,
+    )
 
 
 def _read_contradictions(
@@ -159,6 +164,7 @@ def write(ranker: Ranker | KeptRows, grids: Grids | None) -> dict:
         | {"usual_parts": isolation.usual, "knots": isolation.knots},
         "extremes": {
             "features": far_out.features.tolist(),
+            "units": far_out.units,
             "tails": np.array(far_out.tails),
             "placeholders": far_out.placeholders,
         },

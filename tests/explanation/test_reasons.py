@@ -138,7 +138,7 @@ class Checker:
                 check(*found)
                 self.seen[check.__name__] += 1
             reason = re.sub(form, "", reason)
-        reason = re.sub(r"; most rows with .* are unusual|, a rare combination", "", reason)
+        reason = re.sub(r"; many rows with .* are unusual|, a rare combination", "", reason)
         self.values(reason)
         assert not re.search(r"\d", re.sub(rf"\b{name} '?({NUMBER}|[\w.-]+)", "", reason))
 

@@ -118,5 +118,5 @@ def test_a_few_wild_values_do_not_stretch_the_tail():
 def test_the_threshold_is_benjamini_and_hochbergs(high, ordinary):
     scores = np.append(high, np.zeros(ordinary))
     found, least = chances.threshold(scores), chances.LEAST_THRESHOLD
-    strict, lenient = (naive.discoveries(scores + slack, 0.1, least) for slack in (0, 0.011))
+    strict, lenient = (naive.discoveries(scores + slack, 0.05, least) for slack in (0, 0.011))
     assert found >= least and strict <= (scores > found).sum() <= lenient

@@ -130,6 +130,20 @@ def test_a_small_named_segment_is_judged_among_itself(con, rng):
     assert 9 in flagged(con, table)
 
 
+def test_an_amount_that_is_far_too_small_is_an_outlier(con, rng):
+    income = rng.lognormal(10, 0.6, 6000).round()
+    income[:5] = [8, 15, 33, 50, 70]
+    assert_found(con, {"id": np.arange(6000), "income": income, "age": rng.integers(20, 70, 6000)})
+
+
+def test_a_value_at_an_hour_that_always_has_0_is_an_outlier(con, rng):
+    hours = np.append([1, 26, 51, 76, 97], np.arange(120, 4000))
+    sun = 800 * np.sin((hours % 24 - 7) / 11 * np.pi).clip(0) * rng.uniform(0.6, 1, len(hours))
+    sun[:5] = [300, 400, 500, 600, 700]
+    at = np.datetime64("2026-01-05", "s") + hours * 3600
+    assert_found(con, {"id": np.arange(len(hours)), "at": at, "sun": sun.round(1)})
+
+
 def test_one_wild_cell_among_many_columns(con, rng):
     values = rng.normal(size=(1000, 300))
     values[range(5), rng.integers(0, 300, 5)] = 16

@@ -1,0 +1,94 @@
+"""Ranges of one feature's values in words, and how few rows have them."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..features.columns import CATEGORY, NUMBER
+from ..features.feature import Feature
+
+_RARE = 0.1  # of the rows have a value, or one further out, that is worth a count
+_GAP, _GAP_BINS = 0.01, 2  # the same for one between others, with so many bins on each side
+_MOST = 0.05  # on each side lie outside what most rows have
+_SHORT = 12  # characters of a number that is shown in full
+
+
+def shown(feature: Feature, value: float, in_full: bool = False) -> str:
+    """A count that rests on a number needs it `in_full`."""
+    if feature.kind == NUMBER and not feature.origin:
+        text = f"{value}" if feature.is_year else f"{value:,}"
+        if in_full or (len(text) <= _SHORT and "e" not in text):
+            return text.removesuffix(".0")
+    return feature.text(value)
+
+
+class Bins(NamedTuple):
+    """A feature on an axis of a grid."""
+
+    feature: Feature
+    edges: Sequence[float]
+
+    def place(self, value: float) -> int:
+        own = bisect_right(self.edges, value)
+        if self.feature.kind == CATEGORY:
+            return own - 1 if own and self.edges[own - 1] == value else len(self.edges)
+        return own
+
+    def words(self, start: int, stop: int) -> str:
+        """For the values in some of the bins."""
+        feature, edges = self
+        if feature.kind == CATEGORY:
+            return feature.labels[int(edges[start])]
+        low, high = (shown(feature, edges[(k - 1) % len(edges)], True) for k in (start, stop))
+        if stop > len(edges):
+            return f"{low} or more" if start else "not blank"
+        return f"{low} to under {high}" if start else f"under {high}"
+
+
+class Fact(NamedTuple):
+    rows: int
+    what: str  # they have
+
+    def text(self, among: str) -> str:
+        count = f"{self.rows:,}" if self.rows else "none"
+        return f"{count}{among} {'has' if self.rows < 2 else 'have'} {self.what}"
+
+
+class Counts:
+    """What there is to say of one feature's values by themselves."""
+
+    def __init__(self, bins: Bins, counts: np.ndarray) -> None:
+        self.bins, self.last = bins, len(bins.edges) + 1
+        self.sums: list[int] = [0, *counts[:-1].cumsum().tolist()]
+        self._facts: dict[int, Fact | None] = {}
+
+    def _within(self, start: int, stop: int, share: float) -> Fact | None:
+        rows = self.sums[stop] - self.sums[start]
+        if rows > max(share * self.sums[-1], 1):
+            return None
+        return Fact(
+            rows, "it" if self.bins.feature.kind == CATEGORY else self.bins.words(start, stop)
+        )
+
+    def _of_bin(self, own: int) -> Fact | None:
+        sums, last = self.sums, self.last
+        if self.bins.feature.kind == CATEGORY:  # under half of an even share
+            return self._within(own, own + 1, max(min(_RARE, 1 / (2 * last)), _GAP))
+        tail = (0, own + 1) if sums[own + 1] < sums[-1] - sums[own] else (own, last)
+        around = max(own - _GAP_BINS, 0), min(own + _GAP_BINS + 1, last)
+        return self._within(*tail, _RARE) or self._within(*around, _GAP)
+
+    def fact(self, value: float) -> Fact | None:
+        """If the value is rare."""
+        if (own := self.bins.place(value)) not in self._facts:
+            self._facts[own] = self._of_bin(own)
+        return self._facts[own]
+
+    def most(self) -> str:
+        start = bisect_right(self.sums, _MOST * self.sums[-1]) - 1
+        stop = bisect_right(self.sums, (1 - _MOST) * self.sums[-1])
+        return self.bins.words(min(start, self.last - 1), min(stop, self.last))
