@@ -11,7 +11,7 @@ import numpy as np
 
 from ..features import dependence, sampling
 from ..features.columns import CATEGORY
-from ..features.feature import REPEATS, Feature
+from ..features.feature import REPEATS, Feature, are_categories
 from ..features.sampling import Order
 from ..runtime import tasks
 from . import estimate_search, formula_sets, lookup_search, lookups, robust, verdict
@@ -169,7 +169,7 @@ def learn(
     it learns only what can make a contradiction nearly certain, and nothing about context.
     """
     kinds, n = [feature.kind for feature in features], values.shape[1]
-    order, hashes, ranges, drawn = firm or sampling.order_of(values, np.array(kinds) == CATEGORY)
+    order, hashes, ranges, drawn = firm or sampling.order_of(values, are_categories(features))
     order = sorted(order, key=np.nan_to_num(ranges).T.tolist().__getitem__)  # parts before totals
     columns = list(_columns(values, kinds, drawn, order, is_sample, bool(firm)))
     exempt = [j for j, own in enumerate(features) if own.part or (firm and own.is_context)]

@@ -14,6 +14,7 @@ from .lookups import SLIPS
 
 _MOST_LOOKUPS, _MOST_PARTS = 4, 3
 _TRIED, _TUNED = np.geomspace(0.03, 300, 5), 10 ** np.arange(-2, 3.5, 0.5)  # strengths
+_SMOOTHING = 2  # nats
 STRAYS = 0.002  # the share of values that learning takes to be wrong, and need not explain
 _LEAST_GAIN = 5  # nats; a search of some hundreds of keys gains less by chance
 _WORTH = 0.01  # nats for each row that it speaks of, or a lookup is not worth its time
@@ -67,7 +68,9 @@ def _tune(choices: list[_Choice], base: np.ndarray) -> float:
         # A range that no other row is in may still lie just beside one that many are in.
         allowed = _TUNED[(1 if choice.target.grouping.part.edges else 0) <= _TUNED]
         (sums,) = log_likelihoods(choice.found[None], terms, allowed)
-        choice.strength = float(allowed[sums.argmax()])
+        # Between those tried, so that a few other rows move it only a little.
+        weights = np.exp((sums - sums.max()) / _SMOOTHING)
+        choice.strength = float(np.exp(weights @ np.log(allowed) / weights.sum()))
     return float(sums.max())
 
 

@@ -92,7 +92,7 @@ class Doubts:
             return value
         spread = np.ptp(profile.quantiles[1:-1]) if profile.is_number else 0
         is_estimate = np.array([not isinstance(own, Formula) for own in self._expectation.source])
-        digits = _DIGITS - int(np.ceil(np.log10(spread))) if spread else 15
+        digits = min(_DIGITS - int(np.ceil(np.log10(spread))), 300) if spread else 15
         return np.where(is_estimate, np.round(value, digits), value)
 
     def _on_its_own(self, writer: Writer, k: int, text: str) -> tuple[str, str]:

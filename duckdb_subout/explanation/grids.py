@@ -12,7 +12,7 @@ import numpy as np
 from ..cells.keys import sizes_of
 from ..features import sampling, scaling
 from ..features.columns import CATEGORY, DATE, DAY, NUMBER
-from ..features.feature import Feature
+from ..features.feature import Feature, are_categories
 from ..kernels.lookups import place_in_grid
 from ..runtime import tasks
 
@@ -61,6 +61,8 @@ def _edges(feature: Feature, sample: np.ndarray, scales: np.ndarray, bins: int) 
     # Whole powers of ten are exact, and their inverses are not.
     up, down = 10.0 ** np.maximum(-powers, 0), steps * 10.0 ** np.maximum(powers, 0)
     edges = np.round(edges * up / down) * down / up
+    if not is_whole and np.array_equal(sample.astype(np.float32), sample, equal_nan=True):
+        edges = edges.astype(np.float32).astype(float)  # as SQL compares a FLOAT with them
     return np.unique(edges[np.isfinite(edges)]) + 0.0
 
 
@@ -76,7 +78,7 @@ class Grids:
 
     @cached_property
     def _scales(self) -> np.ndarray:
-        categorical = np.array([feature.kind == CATEGORY for feature in self.features])
+        categorical = are_categories(self.features)
         return scaling.robust(self.sample, sampling.extremes(self.sample), categorical)
 
     def _count(self, features: tuple[int, ...]) -> Grid:

@@ -20,6 +20,13 @@ _SHORT = 12  # characters of a number that is shown in full
 def shown(feature: Feature, value: float, in_full: bool = False) -> str:
     """A count that rests on a number needs it `in_full`."""
     if feature.kind == NUMBER and not feature.origin:
+        if (
+            in_full
+            and abs(value) < 1e38
+            and value % 1
+            and float(single := np.float32(value)) == value
+        ):
+            value = min(value, float(str(single)), key=lambda own: len(repr(own)))
         text = f"{value}" if feature.is_year else f"{value:,}"
         if in_full or (len(text) <= _SHORT and "e" not in text):
             return text.removesuffix(".0")

@@ -188,3 +188,7 @@ class Feature:
             return f"{value:.4g}"
         decimals = max(2, 3 - math.floor(math.log10(abs(value) or 1)))
         return f"{value:{'' if self.is_year else ','}.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def are_categories(features: list[Feature]) -> np.ndarray:
+    return np.array([feature.kind == CATEGORY for feature in features], bool)

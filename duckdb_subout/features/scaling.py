@@ -45,7 +45,7 @@ def usual_range(sample: np.ndarray) -> np.ndarray:
 
 def robust(sample: np.ndarray, ranges: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     """`scale := 'auto'`: the usual range becomes [0, 1], and long tails become logarithmic."""
-    low, median, high = usual_range(sample)
+    (low, median, high), ranges = usual_range(sample), ranges.clip(-HUGE, HUGE)
     median = np.where(median == median, median, ranges[0])
     flat = ~(high > low)  # nearly constant: the few other values set the unit
     low, high = np.where(flat, ranges[0], low), np.where(flat, ranges[1], high)

@@ -18,6 +18,7 @@ from . import context, text_values
 from .columns import (
     ABSOLUTE,
     CATEGORY,
+    DATE,
     NUMBER,
     distinct,
     is_text,
@@ -193,7 +194,15 @@ class _Choice:
         self.texts.pop(slot, None)
         return self._with_role(slot, found, out)
 
-    def require_named(self) -> None:
+    def require_named(self, features: list[Feature]) -> None:
+        kinds = {feature.name: feature.kind for feature in features}
+        for name, parts in self.parts.items():
+            for part in sorted(parts - {context.ITSELF}):
+                if name not in self.slots or (
+                    part != REPEATS and kinds.get(name, DATE) not in ABSOLUTE
+                ):
+                    needs = "single values" if part == REPEATS else "dates or timestamps"
+                    raise SuboutError(f"context: {part}({name}) needs a column of {needs}")
         needed = {s for s in self.slots if context.ITSELF in self._parts(s)} | self.forced
         for slot in sorted(needed & self.left.keys()):
             option = self.prefix + ("features" if slot in self.forced else "context")
@@ -237,8 +246,8 @@ def choose(
     tasks.announce("reading columns")
     choice.scan(slots, alone := len(slots) * table.num_rows < tasks.CHUNK_VALUES)
     results = tasks.each(lambda j: choice.read(slots[j], values[j]), range(len(slots)), alone)
-    choice.require_named()
     read = {j: result for j, result in enumerate(results) if result}
+    choice.require_named([own.feature for own in read.values()])
     first = [(own.feature, values[j]) for j, own in read.items() if own.feature.is_searched]
     last = [
         (own.feature, values[j].copy()) for j, own in read.items() if not own.feature.is_searched

@@ -90,7 +90,7 @@ class Evidence:
     def reasons(self, percentile: np.ndarray, rank: np.ndarray | None = None) -> pa.Array:
         """A sentence for the rows that someone will ask about, and NULL for the rest."""
         model, verdicts, flagged = self.model, self.verdicts, self.flagged()
-        change = verdicts.score - verdicts.scores.unsteered
+        change = (verdicts.score - verdicts.scores.unsteered) * verdicts.is_scored
         in_detail = verdicts.scores.unsteered > chances.LEAST_THRESHOLD
         wanted = in_detail | flagged | (percentile >= 100 - _EXPLAINED_PERCENT)
         if rank is not None:
@@ -139,6 +139,8 @@ class Evidence:
     def _entry(self, j: int, row: int, expected: float) -> dict:
         feature, value = self.model.features[j], float(self.sheet.values[j, row])
         unseen = feature.kind == CATEGORY and value >= len(feature.labels)
+        if feature.span and value != value:  # a date that the model has nothing to say about
+            unseen, expected = True, np.nan
         return {
             "feature": feature.name,
             "value": self._label(row, j) if unseen else feature.exact_text(value),

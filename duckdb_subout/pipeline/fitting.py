@@ -15,8 +15,7 @@ from ..clustering.search import find_clusters
 from ..explanation.grids import Grids
 from ..explanation.verdicts import TOO_FEW_ROWS, Verdicts
 from ..features import sampling
-from ..features.columns import CATEGORY
-from ..features.feature import Feature
+from ..features.feature import Feature, are_categories
 from ..features.sampling import SAMPLE_ROWS
 from ..features.selection import searched
 from ..ranking import ranker
@@ -68,7 +67,7 @@ def _fit_and_judge(plan: Plan, group: Group) -> tuple[Fit, Verdicts | None]:
     tasks.checkpoint()
     features, values = plan.features, group.of(plan.values)
     width, n = len(searched(features)), values.shape[1]
-    categorical = np.array([feature.kind == CATEGORY for feature in features])
+    categorical = are_categories(features)
     tasks.announce("sampling")
     sample = sampling.draw(values[:width], categorical[:width])
     tasks.announce("searching")

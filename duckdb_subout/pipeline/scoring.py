@@ -86,7 +86,10 @@ class Scorer:
             f.column: found[f.column] if f.column in found else pa.nulls(n) for f in features
         }
         values = np.empty((len(features), n))
-        unseen, places = np.zeros(values.shape, bool), {f.name: j for j, f in enumerate(features)}
+        unseen, places = (
+            np.zeros(values.shape, bool),
+            {f.name: j for j, f in enumerate(features) if not f.part},
+        )
         for j, feature in enumerate(features):
             if feature.part in (HOUR, WEEKDAY):
                 values[j] = context.calendar_values(feature.part, values[places[feature.column]])

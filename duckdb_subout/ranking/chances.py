@@ -62,7 +62,7 @@ def upper_tails(
     above = np.count_nonzero(ordered > median[:, None], axis=1)
 
     def leaving(rows: np.ndarray) -> np.ndarray:
-        place = np.clip(known - rows * _BAND - 0.5, 0, ordered.shape[1] - 1)
+        place = np.minimum(known - rows * _BAND - 0.5, known - 2).clip(0)  # never by the last row
         low, high = ordered[each, place.astype(int)], ordered[each, np.ceil(place).astype(int)]
         return (low + (high - low) * (place % 1)).mean(axis=0)
 
@@ -73,9 +73,8 @@ def upper_tails(
     below = np.count_nonzero(ordered < tied[:, None], axis=1)
     step = tied - ordered[each, (below - 1).clip(0)]  # whole numbers have ties
     second = (start - middle) * np.log(_STEP) / np.log(inner / outer)
-    second = np.maximum(
-        np.maximum(second, least), np.maximum(first * _LIGHTEST / np.sqrt(1 + outer / _ROWS), step)
-    )
+    lightest = np.maximum(first * _LIGHTEST / np.sqrt(1 + outer / _ROWS), step)
+    second = np.maximum(second, np.maximum(lightest, least))
     shape = np.log(second / np.maximum(first, least)) / np.log(_STEP)
     if is_deep:  # less its standard error, or chance would make some of many columns heavy
         third = leaving(last := np.maximum(outer / _STEP, np.minimum(outer, _ROWS))) - start

@@ -82,7 +82,11 @@ class Contradictions:
         return found * is_told * self.followers.trust(estimate, values)
 
     def _has_context(self, j: int) -> bool:
-        return any(k in self.rules.exempt for rule in self.rules.rules[j] for k in rule.given)
+        """Whether a rule for it goes by the values of context, as a price goes by its product."""
+        estimate = _estimate(self.rules, j)
+        keys = [k for rule in self.rules.rules[j] if rule is not estimate for k in rule.given]
+        keys += [estimate.offsets.part.column] if estimate and estimate.offsets else []
+        return any(k in self.rules.exempt for k in keys)
 
     def _scores(self, j: int, values: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         found, estimate = (evidence - self._allowance) / np.log(10), _estimate(self.rules, j)

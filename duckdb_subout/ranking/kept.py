@@ -9,8 +9,7 @@ import numpy as np
 
 from ..cells.sheet import Sheet
 from ..features import sampling
-from ..features.columns import CATEGORY
-from ..features.feature import Feature
+from ..features.feature import Feature, are_categories
 from . import ranker
 from .ranker import Cases, Ranker, Scores
 
@@ -24,6 +23,6 @@ class KeptRows:
 
     @cached_property
     def fitted(self) -> tuple[Ranker, Scores]:
-        categorical = np.array([feature.kind == CATEGORY for feature in self.features])
+        categorical = are_categories(self.features)
         order = sampling.order_of(self.values, categorical)
         return ranker.fit(Sheet({}, self.features, self.values, []), order, self.cases, self.groups)

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ..kernels import neighbours
+from ..kernels.neighbours import CAP
 from .views import BROAD_SIZE, RESOLUTION, Pool, View, all_of, row_keys
 
 MAX_CASES = 512  # of each kind; more are sampled
@@ -50,10 +51,13 @@ class KnownCases:
         return [all_of(own * self.weights) if len(own) else None for own in kinds]
 
     def pull(self, rows: np.ndarray) -> np.ndarray:
+        """A blank resembles nothing, so a row is pulled less as it fills less of the weights."""
+        filled = ((rows[:, CAP] > 0) * self.weights).sum(axis=1) / self.weights.sum()
         rows = rows * self.weights
         normal = self._normal.distances(rows)
         confirmed, cleared = (neighbours.nearest(rows, *c) if c else normal for c in self._cases)
-        return np.log((np.minimum(normal, cleared) + self.softening) / (confirmed + self.softening))
+        ratio = (np.minimum(normal, cleared) + self.softening) / (confirmed + self.softening)
+        return np.log(ratio) * filled**2
 
     def steer(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A score that would fall below 1 only nears 0, which keeps the order."""
@@ -70,6 +74,7 @@ def _shares(view: View, rows: np.ndarray) -> np.ndarray:
 def learn(sample: np.ndarray, confirmed: np.ndarray, cleared: np.ndarray) -> KnownCases | None:
     """From staged rows. Those of the sample that equal a confirmed one are not normal."""
     normal = sample[~np.isin(row_keys(sample), row_keys(confirmed))][:_NORMAL_ROWS]
+    confirmed, cleared = (own[(own[:, CAP] > 0).any(axis=1)] for own in (confirmed, cleared))
     if not len(normal) or not len(confirmed) + len(cleared):
         return None
     weights = np.ones(normal.shape[2])
@@ -77,6 +82,10 @@ def learn(sample: np.ndarray, confirmed: np.ndarray, cleared: np.ndarray) -> Kno
         view, prior = _view(normal), _PRIOR / len(weights)
         weights = (_shares(view, confirmed) + prior) / (_shares(view, normal) + prior)
     weights = (weights / weights.mean()).astype(np.float32)
+    # Where a case is blank, it is like an ordinary row.
+    confirmed, cleared = (
+        np.where(own[:, [CAP]] > 0, own, normal[0]) for own in (confirmed, cleared)
+    )
     usual = np.median(_view(normal * weights).distances(normal * weights))
     softening = float(_SOFTENING * usual + RESOLUTION)
     found = KnownCases(normal, confirmed, cleared, weights, softening, 0.0)

@@ -14,7 +14,7 @@ import numpy as np
 from ..cells.blame import Blamed
 from ..cells.sheet import Rows, Sheet, rows_of
 from ..features import sampling
-from ..features.columns import CATEGORY
+from ..features.feature import are_categories
 from ..features.sampling import Order
 from ..kernels.neighbours import CAP, MAX_NAMED, strongest
 from ..runtime import tasks
@@ -228,7 +228,7 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
     plain = extremes.blanked(far_out.placeholders, sample)
     within = space.learn(features, order, values, plain)
     points, is_context = within.points(plain), ~np.isin(within.features, judged)
-    is_category = np.array([features[j].kind == CATEGORY for j in within.features])
+    is_category = are_categories(features)[within.features]
     broad = isolation.learn(rows := within.rows(points), is_category, is_context)
     narrow = subspaces.learn(
         within.common(points), points[~is_context], within.is_coded[~is_context]

@@ -12,8 +12,7 @@ import numpy as np
 from ..clustering.clusters import Density
 from ..clustering.model import ClusterModel
 from ..clustering.regions import Region
-from ..features.columns import CATEGORY
-from ..features.feature import Feature
+from ..features.feature import Feature, are_categories
 from ..features.selection import Treatment, searched
 from ..options import OPTIONS
 from ..pipeline.model import GroupModel, Model, Peers
@@ -88,7 +87,7 @@ def _write_group(group: GroupModel) -> dict:
 
 
 def _read_group(stored: dict, features: list[Feature]) -> GroupModel:
-    categorical = np.array([feature.kind == CATEGORY for feature in searched(features)])
+    categorical = are_categories(searched(features))
     width, density, regions = len(categorical), stored["density"], []
     for cluster in stored["clusters"]:
         columns = places(cluster["subspace"], width)

@@ -192,6 +192,18 @@ def test_counts_are_those_of_the_rows_own_partition(con):
     assert len(found) >= 29
 
 
+def test_counts_hold_for_a_float_column(con):
+    values = np.random.default_rng(0).normal(size=(1000, 2)).round(1)
+    load(con, "t", generate.columns(np.float32(values)))
+    reasons = " ".join(
+        column(con, "SELECT reason FROM subout.outliers('t', 'id') WHERE reason > ''")
+    )
+    found = set(re.findall(r"(\w) \S+ \((\d+)[^)]* ha\w+ under (\S+)\)", reasons))
+    for name, count, edge in found:
+        assert column(con, f"SELECT count(*) FROM t WHERE {name} < {edge}") == [int(count)]
+    assert len(found) > 10 and all(len(edge) <= 5 for *_, edge in found)
+
+
 def test_a_void_is_counted_in_a_stored_model_of_many_rows(con):
     """No line or curve describes three groups."""
     rng = np.random.default_rng(0)

@@ -52,6 +52,16 @@ def test_the_verdict_follows_the_steered_score(con):
     assert min(row["outlier_score"] for row in found) >= 0
 
 
+def test_a_blank_resembles_no_case(con):
+    con.execute("""
+        UPDATE t SET a = NULL WHERE id % 10 = 3 AND id > 20;
+        UPDATE t SET a = NULL, b = NULL, c = NULL, d = NULL, verdict = true WHERE id = 30
+    """)
+    found = rows(con, f"FROM {STEERED} ORDER BY id")
+    assert not any(row["is_outlier"] for row in found[23::10])
+    assert found[30]["reason"] == "no values to judge: every feature is missing"
+
+
 def test_a_model_keeps_what_was_learnt(con):
     con.execute("CREATE TABLE m AS FROM subout.fit('t', 'id', known := 'verdict')")
     con.execute("CREATE VIEW later AS SELECT * EXCLUDE (verdict) FROM t")

@@ -53,6 +53,9 @@ def test_context_can_be_named_and_an_identifier_can_be_a_feature(con, rng):
     ]
     refused(con, "FROM subout.outliers('t', 'id', context := 'usr_id')", "context", "user_id")
     refused(con, "FROM subout.outliers('t', 'id', context := 'id')", "context", "the key")
+    refused(
+        con, "FROM subout.outliers('t', 'id', context := 'hour(spent)')", "hour(spent)", "dates"
+    )
 
 
 def traffic(rng, part):
@@ -80,6 +83,10 @@ def test_a_value_is_judged_for_its_hour_and_weekday_also_on_later_days(con, rng,
     found = rows(con, "FROM subout.score('m', 'later', 'id') WHERE is_outlier")
     assert {row["id"] for row in found} >= FAULTS and len(found) <= 8
     assert not any(row["missing_features"] for row in found)
+    date = one(
+        con, "FROM subout.explain('later', 'id', keys := [0], model := 'm') WHERE feature = 'at'"
+    )
+    assert date["value"].startswith("2026-0") and date["expected"] is None
     assert len(rows(con, "FROM subout.score('m', 'undated', 'id') WHERE is_outlier")) <= 3
 
 

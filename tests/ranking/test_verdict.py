@@ -46,6 +46,14 @@ def test_the_threshold_is_reported_stored_and_can_be_given(con, options):
     refused(con, "FROM subout.outliers('t', 'id', threshold := -1)", "threshold", "at least 0")
 
 
+@pytest.mark.parametrize("n", [20, 23, 300])
+@pytest.mark.parametrize("wild", [1e6, -1e308])
+def test_a_wild_value_is_flagged_in_a_table_of_any_size(con, n, wild):
+    table = generate.columns(np.random.default_rng(0).normal(size=(n, 2)))
+    table["a"][3] = wild
+    assert flagged(con, table) == {3}
+
+
 def test_exact_search_keeps_the_papers_meaning(con):
     options = ", eps := 0.02, min_pts := 8, threshold := 9"
     found = judged(con, broken(300, 2), options)
