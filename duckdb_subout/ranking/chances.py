@@ -48,13 +48,13 @@ class Tails(NamedTuple):
 
 @np.errstate(all="ignore")
 def upper_tails(
-    samples: np.ndarray, least: float = 0.0, is_deep: bool = False, damping: float = 1
+    samples: np.ndarray, least: float = 0.0, is_deep: bool = False, heaviest: float = _HEAVIEST
 ) -> Tails:
     """One for each of `samples[variable, row]`. Its quantiles are at `least` so far apart.
 
     The shape is Pickands's estimate. With `is_deep` one more quantile may make it heavier, as the
     columns of sound tables often are further out; that one rests on few rows, so the variables
-    share half of it. The shape is then multiplied by `damping`.
+    share half of it.
     """
     ordered, each = np.sort(samples.clip(-HUGE, HUGE), axis=1), np.arange(len(samples))
     known = np.count_nonzero(ordered == ordered, axis=1)
@@ -82,7 +82,7 @@ def upper_tails(
         shown = np.flatnonzero(above >= _ROWS)
         usual = np.median(deep[shown] - error[shown] / len(shown) ** 0.5) if len(shown) else 0
         shape = np.fmax(shape, (deep - error + usual) / 2)
-    shape = (shape.clip(0, _HEAVIEST) * damping * outer + _USUAL_SHAPE * _ROWS) / (outer + _ROWS)
+    shape = (shape.clip(0, heaviest) * outer + _USUAL_SHAPE * _ROWS) / (outer + _ROWS)
     scale = second * shape / (1 - float(_STEP) ** -shape)
     is_shown = above >= _ROWS
     found = (start, np.inf), (outer / ordered.shape[1], 1), (scale, 1), (shape, 1)
@@ -90,11 +90,11 @@ def upper_tails(
 
 
 def curve(
-    sample: np.ndarray, least: float, is_deep: bool = False, damping: float = 1
+    sample: np.ndarray, least: float, is_deep: bool = False, heaviest: float = _HEAVIEST
 ) -> tuple[np.ndarray, Tails]:
     """For distances: rising knots with the score at each, and a tail from the last one on."""
     ordered, n = np.sort(sample.astype(float)), len(sample)
-    tail = upper_tails(ordered[None], least, is_deep, damping).take(0)
+    tail = upper_tails(ordered[None], least, is_deep, heaviest).take(0)
     if tail.start == np.inf:  # nearly all rows are alike, or there are only a few
         start = max(ordered[(n - 1) * 3 // 4], least)
         share = (np.count_nonzero(ordered > start) or 0.5) / n

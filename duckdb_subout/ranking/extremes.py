@@ -17,6 +17,7 @@ from .chances import Tails
 from .company import named_level
 
 _WORTH_A_LOOK = 2.0  # a lower score seldom exceeds a row's isolation
+_SKEW = 1.5  # a positive column that reaches so much further up than down holds amounts
 _SMALLEST = 1e-3  # of the median, as after a slip between thousands and ones
 _SURE = 2  # added to the score of one row in all, for a placeholder that hardly any row has
 
@@ -28,11 +29,12 @@ def _lowness(values: np.ndarray, units: np.ndarray) -> np.ndarray:
 
 
 def _units(sample: np.ndarray) -> np.ndarray:
-    """For each column that is nearly always positive, the size below which it is as good as 0."""
-    low, median, _ = scaling.usual_range(sample)
+    """For each column of amounts, the size below which it is as good as 0; else 0."""
+    low, median, high = scaling.usual_range(sample)
     gaps = np.diff(np.sort(sample.clip(-HUGE, HUGE), axis=1), axis=1)
     steps = np.where(gaps > 0, gaps, median[:, None]).min(axis=1, initial=HUGE)
-    return np.where(low > 0, np.maximum(median * _SMALLEST, steps), 0)
+    is_amount = (low > 0) & (high - median > _SKEW * (median - low))
+    return np.where(is_amount, np.maximum(median * _SMALLEST, steps), 0)
 
 
 @dataclass(frozen=True)

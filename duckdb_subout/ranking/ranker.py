@@ -91,10 +91,11 @@ class Ranker:
         rows = self.space.common(points) if self.subspaces else points
         for k, subspace in enumerate(self.subspaces):
             far, scores = subspace.of(rows)
-            scores -= np.log10(len(self.subspaces))
             is_best = scores > best[far]
             best[far[is_best]], which[far[is_best]] = scores[is_best], k
-        return if_certain(best), which
+        # The way to certainty doubles what comes off before it, which is too much for all of this.
+        half = np.log10(len(self.subspaces) or 1) / 2
+        return if_certain(best - half) - half, which
 
     def _signals(self, values: np.ndarray, doubted: Blamed | None) -> _Signals:
         shape, found = (len(CAUSES), values.shape[1]), Scores.blank(values.shape[1])

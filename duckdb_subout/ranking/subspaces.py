@@ -26,7 +26,7 @@ _NEAR = 0.7  # a row with a reference row so near is central, without a further 
 _LEAST_RADIUS = 0.1  # of the usual one, so that a few rows that coincide are no tight group
 _FINEST = RESOLUTION / 40  # added to a radius too, with the step between a column's values
 _LEAST_GAP = 0.1  # between the quantiles of its tail
-_DAMPING = 0.5  # of its shape, which the step from the inside of groups to their edge inflates
+_HEAVIEST = 0.1  # shape of it, which the step from the inside of groups to their edge inflates
 # Rows made of stray values show how much of a subspace is void: so many of them reach this score
 # where it starts to count, and where it counts in full.
 _DEEP, _EMPTY = 3.0, (0.003, 0.01)
@@ -80,7 +80,7 @@ def _subspace(sample: np.ndarray, columns: np.ndarray, step: float) -> Subspace 
     for share in _CENTRAL[:-1]:
         ratios = local(lowest(ratios, share), radii).distances(pool.rows, _NEAR)
     view = local(lowest(ratios, _CENTRAL[-1]), radii, _ROUNDS).staged(ratios, 1 - _CENTRAL[0])
-    tail = chances.curve(view.distances(pool.rows), _LEAST_GAP, True, _DAMPING)[1]
+    tail = chances.curve(view.distances(pool.rows), _LEAST_GAP, True, _HEAVIEST)[1]
     # A row is in no void if it is as near to another as that one's own neighbours are.
     tail = tail._replace(start=np.maximum(tail.start, 1))
     stray = np.stack(
