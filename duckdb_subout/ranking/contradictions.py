@@ -9,11 +9,11 @@ import numpy as np
 
 from ..cells import fitting, judging, segments
 from ..cells.blame import EXAMINED, Blamed, blame_worst
-from ..cells.estimates import Estimate
+from ..cells.estimates import Estimate, scaled
 from ..cells.expectation import expect
 from ..cells.fitting import Kept
 from ..cells.model import CellModel
-from ..cells.profiles import without_placeholders
+from ..cells.profiles import QUANTILES, without_placeholders
 from ..cells.sheet import Rows, Sheet
 from ..cells.verdict import SLACK
 from ..features.sampling import Order, sample_rows
@@ -27,6 +27,7 @@ _FEWEST_ROWS = 20  # for any rule
 _ROWS_A_GROUP = 0.5
 _ENOUGH = 1.5  # times the fewest rows, from which on rules are believed in full
 _SHARPER = 2.5  # the most that a light tail adds to a score: real errors are seldom light far out
+_TELLING = 0.2  # of the middle half of a column: so far apart the codes of its context lie
 _ALIKE = 0.05  # of an error
 _LEAST = 2 * EXAMINED  # evidence; weaker doubts are left to `cells`
 
@@ -85,7 +86,10 @@ class Contradictions:
         """Whether a rule for it goes by the values of context, as a price goes by its product."""
         estimate = _estimate(self.rules, j)
         keys = [k for rule in self.rules.rules[j] if rule is not estimate for k in rule.given]
-        keys += [estimate.offsets.part.column] if estimate and estimate.offsets else []
+        if estimate and estimate.offsets:  # unless they only add a surcharge
+            quartiles = self.rules.profiles[j].quantiles[[QUANTILES // 4, 3 * QUANTILES // 4]]
+            least = _TELLING * np.ptp(scaled(quartiles, estimate.shift))
+            keys += [estimate.offsets.part.column] * int(estimate.offsets.numbers[0].std() >= least)
         return any(k in self.rules.exempt for k in keys)
 
     def _scores(self, j: int, values: np.ndarray, evidence: np.ndarray) -> np.ndarray:

@@ -12,9 +12,9 @@ from . import chances
 from .chances import Tails
 from .views import BROAD_SIZE, RESOLUTION, Pool, View, lowest
 
-_CENTRAL = 0.8  # of the rows are the bulk, so that a clump of outliers cannot vouch for itself
+_CENTRAL = 0.75  # of the rows are the bulk, so that a clump of outliers cannot vouch for itself
 _PASSES = 2  # that choose them, each from those of the last; more would let chance build up
-_ROUGH_SIZE, _ROUGH_ROUNDS = 2, 12  # of those passes, to which even a tenth of the rows is remote
+_ROUGH_SIZE, _ROUGH_ROUNDS = 3, 12  # of those passes, to which even a tenth of the rows is remote
 _KIND = 0.1  # a category with this share of the rows belongs to the bulk, however remote
 _REFINED = 0.3  # of the rows, whose order matters, are measured against more samples
 _USES = 12  # samples that each row of a small table is in
