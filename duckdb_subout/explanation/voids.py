@@ -65,14 +65,8 @@ def _grown(counts: np.ndarray, cell: list[int], is_category: list[bool], target:
         merit = (merit + 1e-6 * expected + 1e-9 * (stops - starts)) * (rows <= most)
         best = int(merit.argmax())
         box[axis] = slice(int(starts[best]), int(stops[best]))
-    overall = shares[box[target].stop] - shares[box[target].start]
-    return Void(
-        target,
-        box,
-        int(counts[tuple(box)].sum()),
-        int(counts[tuple(open_box())].sum()),
-        int(overall),
-    )
+    few, many = (int(counts[tuple(own)].sum()) for own in (box, open_box()))
+    return Void(target, box, few, many, int(shares[box[target].stop] - shares[box[target].start]))
 
 
 def find(

@@ -105,7 +105,8 @@ def segments(
         named = np.flatnonzero((counts > shares * sizes[: len(counts)]) & (counts >= fewest))
         # An identifier is no alert, however few rows share one.
         level = named_level(np.where(is_repeats, np.inf, sizes[named]))
-        for cause, rows in enumerate(high if len(named) else ()):
+        causes = high[:1] if is_repeats else high  # only isolation, the first, sees those
+        for cause, rows in enumerate(causes if len(named) else ()):
             median, gain = _within(codes[rows], named, sizes[named], scores[cause, rows])
             found.append(Segments(cause, j, usual, named, np.array([median, level, gain])))
     return found

@@ -62,10 +62,8 @@ class Extremes:
         columns, rows = np.divmod(np.flatnonzero((own < below) | (own > above)), own.shape[1])
         is_above = (far := own[columns, rows]) > above[columns, 0]
         tails = self.tails.take(columns + is_above * len(own))
-        scores = (
-            tails.scores(np.where(is_above, far, _lowness(far, self.units[columns])))
-            - self._allowance
-        )
+        far = np.where(is_above, far, _lowness(far, self.units[columns]))
+        scores = tails.scores(far) - self._allowance
         found = [(rows, self.features[columns], chances.if_certain(scores))]
         for j, value, _, score in self.placeholders.tolist():
             rows = np.flatnonzero(values[int(j)] == value)

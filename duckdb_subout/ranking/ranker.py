@@ -189,15 +189,12 @@ class Ranker:
         """By feature and row: shares of the evidence behind the score."""
         points, parts = self._points(values), np.zeros((len(values) + 1, values.shape[1]))
         broad = np.flatnonzero(found.cause == ISOLATED)
-        parts[np.ix_(self.space.features, broad)] = self.isolation.of(
-            self.space.rows(points)[broad]
-        )[1].T
+        excess = self.isolation.of(self.space.rows(points)[broad])[1]
+        parts[np.ix_(self.space.features, broad)] = excess.T
         for k in np.unique(found.subspace[found.cause == EMPTY]).tolist():
             own = np.flatnonzero((found.cause == EMPTY) & (found.subspace == k))
-            features = self.space.features[self.subspaces[k].view.columns]
-            parts[np.ix_(features, own)] = self._parts(
-                self.subspaces[k], points.take(own, axis=1)
-            ).T
+            needed = self._parts(self.subspaces[k], points.take(own, axis=1))
+            parts[np.ix_(self.subspace_features[k], own)] = needed.T
         parts = np.nan_to_num(parts).clip(0)
         parts[found.named[:, 0], np.arange(values.shape[1])] += parts.sum(axis=0) == 0
         return (parts / parts.sum(axis=0))[:-1]
@@ -231,13 +228,9 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
     points, is_context = within.points(plain), ~np.isin(within.features, judged)
     is_category = are_categories(features)[within.features]
     broad = isolation.learn(rows := within.rows(points), is_category, is_context)
-    narrow = subspaces.learn(
-        within.common(points), points[~is_context], within.is_coded[~is_context]
-    )
-    rules, doubted = contradictions.learn(sheet, order, Followers(within, plain), groups) or (
-        None,
-        None,
-    )
+    narrow = subspaces.learn(within.common(points), points, within.is_coded, ~is_context)
+    learnt = contradictions.learn(sheet, order, Followers(within, plain), groups)
+    rules, doubted = learnt or (None, None)
     ranker = Ranker(sample, within, broad, far_out, narrow, rules, [])
     tasks.announce("scoring")
     signals = ranker._signals(values, doubted)
@@ -245,9 +238,8 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
     found = (ranker := replace(ranker, segments=segments))._combined(values, signals)
     if len(remote := np.flatnonzero(found.score > REMOTE)) > 1:
         witnesses = ranker.staged(_some(values, hashes, remote, company.WITNESSES))
-        ranker = replace(
-            ranker, clumps=Clumps(witnesses, len(remote) / len(witnesses), len(hashes))
-        )
+        clumps = Clumps(witnesses, len(remote) / len(witnesses), len(hashes))
+        ranker = replace(ranker, clumps=clumps)
     if cases is not None:
         ranker = replace(ranker, known_cases=known_cases.learn(rows, *map(ranker.staged, cases)))
     return ranker, ranker._finished(values, found)

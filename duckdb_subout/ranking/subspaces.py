@@ -91,12 +91,17 @@ def _subspace(sample: np.ndarray, columns: np.ndarray, step: float) -> Subspace 
     return Subspace(replace(view, columns=columns), tail, trust) if trust else None
 
 
-def learn(sample: np.ndarray, points: np.ndarray, is_coded: np.ndarray) -> list[Subspace]:
-    """From rows as `Space.common` stages them, and the `points` of their first columns.
+def learn(
+    sample: np.ndarray, points: np.ndarray, is_coded: np.ndarray, is_judged: np.ndarray
+) -> list[Subspace]:
+    """From rows as `Space.common` stages them, and their `points`. Judged columns come first.
 
     Categories that only go with each other are left to the rules of `cells`.
     """
-    points = np.where(sample[:, CAP, : len(points)].T > 0, points, np.nan)
+    points, is_coded = (
+        np.where(sample[:, CAP].T > 0, points, np.nan)[is_judged],
+        is_coded[is_judged],
+    )
     points[is_coded & ((points == points).mean(axis=1) < _CENTRAL[0])] = np.nan
     scores = dependence.dependence(points, is_coded, _FEWEST_ROWS)
     found = map(np.array, dependence.dependent_subspaces(scores, len(points) // 2 + 4))

@@ -104,6 +104,8 @@ def test_a_shared_identifier_raises_a_row_and_is_no_alert(con, rng):
     assert not any(row["is_outlier"] for row in found[10:21])
     assert np.median([row["outlier_score"] for row in found[10:21]]) > 1
     assert all("11 rows have its card" in row["reason"] for row in found[10:21] if row["reason"])
+    table["card"] = ["c0", "c0", *(f"c{k}" for k in range(2, 6000))]
+    assert_found(con, table)
 
 
 @pytest.mark.parametrize(
