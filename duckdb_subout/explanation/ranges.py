@@ -98,4 +98,7 @@ class Counts:
     def most(self) -> str:
         start = bisect_right(self.sums, _MOST * self.sums[-1]) - 1
         stop = bisect_right(self.sums, (1 - _MOST) * self.sums[-1])
+        if start == 0 and stop >= self.last:  # over 5% are at each end of the number line
+            start = int(self.sums[1] < self.sums[-1] / 2)
+            stop = self.last if start else 1
         return self.bins.words(min(start, self.last - 1), min(stop, self.last))
