@@ -97,5 +97,7 @@ def learn(
     held = np.array(found, float).reshape(-1, 4)
     own = blanked(held, sample)[numbers]
     units = _units(own)
-    tails = chances.upper_tails(np.vstack([_lowness(own, units[:, None]), own]), is_deep=True)
+    amounts = np.where((own > 0) | (units[:, None] == 0), own, np.nan)  # 0 is not a small amount
+    lowness = _lowness(amounts, units[:, None])
+    tails = chances.upper_tails(np.vstack([lowness, own]), is_deep=True)
     return Extremes(np.array(numbers, np.int64), units, tails, held)
