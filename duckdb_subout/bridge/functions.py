@@ -41,8 +41,8 @@ def memberships(call: Call) -> Answer:
     model, found, ids = run.model, [], []
     for group, fitted in enumerate(model.groups):
         own = run.clusters(group, with_cores=True)
-        found += [own[c] for c in fitted.clusters.priority]
-        ids += [model.first_cluster[group] + c for c in fitted.clusters.priority]
+        found += [own[c] for c in fitted.clusters.territories.priority]
+        ids += [model.first_cluster[group] + c for c in fitted.clusters.territories.priority]
     starts, codes = by_row(found, run.values.shape[1])
     primary, numbers, names = (
         np.zeros(len(codes) + 1, bool),
@@ -74,7 +74,8 @@ def clusters(call: Call) -> Answer:
         rows = run.groups[group].rows
         partition = {name: keys.spellings(column.take(rows)) for name, column in by.items()}
         values = run.groups[group].of(run.values)
-        for number, cluster in enumerate(run.clusters(group), model.first_cluster[group]):
+        found = zip(run.clusters(group), model.groups[group].clusters.regions, strict=True)
+        for number, (cluster, region) in enumerate(found, model.first_cluster[group]):
             tasks.checkpoint()
             sides, description = run.describe(group, cluster)
             selected = np.logical_and.reduce([side.selects(values[j]) for j, side in sides.items()])
@@ -88,6 +89,7 @@ def clusters(call: Call) -> Answer:
                     "bounds": [side.bounds() for side in sides.values()],
                     "predicate": boxes.predicate(sides, partition),
                     "predicate_size": int(selected.sum()),
+                    "radius": region.eps,
                 }
             )
     return answers.records("clusters", owners, entries)
@@ -105,6 +107,7 @@ def _options_used(model: Model, group: int | None, prefix: str = "") -> dict[str
     if group is not None:
         fitted = model.groups[group].clusters
         used |= {"search": fitted.search} | (fitted.rule._asdict() if fitted.rule else {})
+        used |= {"eps": None} if fitted.has_own_radii else {}
     return {prefix + name: value for name, value in used.items()}
 
 

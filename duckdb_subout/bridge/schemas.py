@@ -44,6 +44,7 @@ RESULTS = {
         "bounds": "STRUCT(feature VARCHAR, low DOUBLE, high DOUBLE, category VARCHAR)[]",
         "predicate": "VARCHAR",
         "predicate_size": "BIGINT",
+        "radius": "DOUBLE",
     },
     "summary": {
         "row_count": "BIGINT",

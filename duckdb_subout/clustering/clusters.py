@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -30,13 +31,19 @@ class Settings:
     keep_redundant: bool = False
     scale: str = "auto"
     search: str | None = None
-    as_peers: bool = False  # the clusters are peer groups, which should be large and hold most rows
 
 
 class Density(NamedTuple):
     eps: float
     min_pts: int
     min_size: int
+
+
+class Group(NamedTuple):
+    """Rows that may be a cluster."""
+
+    subspace: Subspace
+    rows: np.ndarray
 
 
 class Cluster(NamedTuple):
@@ -59,6 +66,11 @@ class Space:
 
     def complete_rows(self, subspace: Subspace) -> np.ndarray:
         return np.flatnonzero(self.present[list(subspace)].all(axis=0))
+
+
+def block(values: np.ndarray, columns: Sequence[int], rows: np.ndarray) -> np.ndarray:
+    """Some columns and rows of `values[column, row]`."""
+    return values.take(columns, axis=0).take(rows, axis=1)
 
 
 def in_sample(count: int, sampled: int, rows: int) -> int:
@@ -112,7 +124,7 @@ def clusters_in(
     return connect(space, subspace, rule, rows, status, UNLIMITED).clusters(subspace)
 
 
-def covered(clusters: list[Cluster], n: int) -> np.ndarray:
+def covered(clusters: Iterable[Cluster | Group], n: int) -> np.ndarray:
     """Flags for the rows that are in some cluster. The others are the outliers of Definition 4."""
     flags = np.zeros(n, bool)
     for cluster in clusters:

@@ -1,158 +1,134 @@
-"""Guided search for a table made of compact groups that each stand apart in some columns."""
+"""Groups in the subspaces that single rows suggest: the columns in which others gather near one."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from ..features.dependence import MIN_ROWS, chance_level, dependence
+from ..features.dependence import chance_level, linked
 from ..features.sampling import padded
-from ..kernels.compact_groups import grow
+from ..kernels.compact_groups import Bits, Table, grow
+from ..kernels.windows import WORD
 from ..runtime import tasks
-from .clusters import Cluster, Density, Settings, Space, Subspace, clusters_in, covered
-from .regions import with_incomplete
+from .chance import ERROR_RATE, LEAST_LIFT
+from .clusters import Group, Settings, block
+from .survey import Survey
 
-_SEEDS = 128
-
-
-class Candidate(NamedTuple):
-    """A compact group of rows, more than chance would put together."""
-
-    subspace: Subspace
-    flags: np.ndarray
+_SEEDS = 256  # rows in no group so far; a group of 2% of them has one in 99 tables of 100
+_ROWS_A_SEED = 4  # fewer than any cluster has
+_INNER_SEEDS = 16  # of each group; a quarter of its rows has one in 99 groups of 100
+_TAIL = 0.25  # of a group's size, up to which a group that borders it is a part of it
+_BATCH = 32  # seeds between chances to cancel
 
 
-def _overlap(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.count_nonzero(a & b) / np.count_nonzero(a | b))
+def _bits(flags: np.ndarray) -> np.ndarray:
+    whole = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // WORD) * WORD), bool)
+    whole[..., : flags.shape[-1]] = flags
+    return np.packbits(whole, axis=-1, bitorder="little").view(np.int64)
 
 
-def _grow(points: np.ndarray, settings: Settings) -> list[Candidate]:
-    width, n = points.shape
-    block, threshold, min_rows = padded(points), np.log(width * n) + 4, max(12, n // 200)
-
-    def from_seeds(seeds: np.ndarray) -> list[Candidate]:
-        members = np.zeros((len(seeds), block.shape[1] // 64), np.int64)
-        subspaces = np.zeros((len(seeds), width), bool)
-        grow(block, n, seeds, threshold, min_rows, members, subspaces)
-        flags = np.unpackbits(members.view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
-        grown = np.flatnonzero(subspaces.sum(axis=1) >= max(2, settings.min_dims))
-        return [Candidate(tuple(np.flatnonzero(subspaces[s]).tolist()), flags[s]) for s in grown]
-
-    distinct: dict[Subspace, list[np.ndarray]] = {}
-    free, count = np.ones(n, bool), min(_SEEDS, n // 8)
-    for start in (0, count):  # the second round looks where the first found nothing
-        seeds = start + np.flatnonzero(free[start:])[:count]
-        parts = tasks.each(from_seeds, [seeds[k : k + 32] for k in range(0, len(seeds), 32)])
-        for candidate in sorted((b for part in parts for b in part), key=lambda b: -b.flags.sum()):
-            subspace = candidate.subspace
-            if len(subspace) > (settings.max_dims or width):
-                spread = points[list(subspace)][:, candidate.flags].std(axis=1)
-                tightest = np.argsort(spread, kind="stable")[: settings.max_dims]
-                subspace = tuple(sorted(subspace[j] for j in tightest))
-            known = distinct.setdefault(subspace, [])
-            if not any(
-                (flags & candidate.flags).sum() > 0.5 * candidate.flags.sum() for flags in known
-            ):
-                known.append(candidate.flags)
-                free &= ~candidate.flags
-    kept: list[Candidate] = []
-    for subspace in sorted(distinct, key=len, reverse=True):
-        wider = [candidate.flags for candidate in kept if set(candidate.subspace) > set(subspace)]
-        above = np.logical_or.reduce([np.zeros(n, bool), *wider])
-        kept += [Candidate(subspace, own) for own in distinct[subspace] if above[own].mean() < 0.7]
-    return [candidate for candidate in kept if not _is_intersection(candidate, kept)]
+def _flags(bits: np.ndarray, n: int) -> np.ndarray:
+    return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little").view(bool)
 
 
-def _is_intersection(candidate: Candidate, others: list[Candidate]) -> bool:
-    """Whether it is only where two larger candidates meet, which says nothing that they do not."""
-    columns = set(candidate.subspace)
-    around = [
-        set(other.subspace)
-        for other in others
-        if set(other.subspace) < columns and other.flags[candidate.flags].mean() >= 0.8
-    ]
-    return columns == set().union(*around)
+def _grown(
+    table: Table, seeds: np.ndarray, pool: np.ndarray, rows: np.ndarray, columns: np.ndarray
+) -> list[Bits]:
+    """The rows and columns of the groups that grow from seeds, within some `rows` and `columns`."""
+    tasks.checkpoint()
+    members, subspaces = np.tile(rows, (len(seeds), 1)), np.tile(columns, (len(seeds), 1))
+    grow(table, seeds, pool, members, subspaces)
+    return [(members[s], subspaces[s].clip(0, 1)) for s in np.flatnonzero(subspaces.any(axis=1))]
 
 
-def rule_for(space: Space, candidates: list[Candidate]) -> Density:
-    """An `eps` that spans the widest candidate, and a `min_pts` that the smallest still reaches."""
-    radii = [np.sqrt(space.points[list(s)][:, flags].var(axis=1).sum()) for s, flags in candidates]
-    sizes = np.array([candidate.flags.sum() for candidate in candidates])
-    usual = np.median(np.repeat(radii, sizes))
-    eps = 1.5 * max(radius for radius in radii if radius <= 2.5 * usual)
-    smallest = max(sizes.min(), np.median(np.repeat(sizes, sizes)) / 4)
-    return Density(max(eps, 1e-3), max(4, int(0.3 * smallest)), max(4, int(0.5 * smallest)))
-
-
-def clusters_at(
-    space: Space, candidates: list[Candidate], rule: Density
-) -> list[tuple[Cluster, float]]:
-    """The clusters that hold most of a candidate, each with how well it matches one."""
-
-    def visit(subspace: Subspace) -> list[tuple[Cluster, float]]:
-        matches = []
-        for cluster in clusters_in(space, subspace, rule):
-            flags = covered([cluster], len(space.weights))
-            own = [candidate.flags for candidate in candidates if candidate.subspace == subspace]
-            if any(b[cluster.rows].sum() >= 0.5 * min(b.sum(), len(cluster.rows)) for b in own):
-                matches.append((cluster, max(_overlap(flags, b) for b in own)))
-        return matches
-
-    subspaces = list(dict.fromkeys(candidate.subspace for candidate in candidates))
-    return [match for matches in tasks.each(visit, subspaces) for match in matches]
-
-
-def _stands_apart(space: Space, candidate: Candidate) -> bool:
-    """Whether the candidate is a cluster of its own at the density that suits it best."""
-    rule, points = rule_for(space, [candidate]), space.points[list(candidate.subspace)]
-    ties = not points[:, candidate.flags].var(axis=1).sum() > 1e-4
-    if ties and not space.categorical[list(candidate.subspace)].any():
-        return False  # rows that share a few zeros are not alike for that
-    offsets = points - points[:, candidate.flags].mean(axis=1, keepdims=True)
-    nearby = np.flatnonzero(np.einsum("ij,ij->j", offsets, offsets) <= (4 * rule.eps) ** 2)
-    clusters = clusters_in(space, candidate.subspace, rule, nearby)
-    return any(
-        _overlap(covered([c], len(candidate.flags)), candidate.flags) >= 0.7 for c in clusters
-    )
-
-
-def _are_rivals(candidates: list[Candidate], width: int) -> bool:
-    """Whether they are many readings of the same values, as ties in sparse columns give."""
-    claims = np.zeros((width, len(candidates[0].flags)), np.int16)
-    for candidate in candidates:
-        claims[list(candidate.subspace)] += candidate.flags
-    return bool(claims.sum() > 1.4 * np.count_nonzero(claims))
-
-
-def find(usual: Space, settings: Settings) -> list[Candidate]:
-    """The candidates that are clusters too, if they leave only few rows or noise. Else none."""
-    width, n = usual.points.shape
-    if n < MIN_ROWS:
+def _within(table: Table, rows: np.ndarray, columns: np.ndarray) -> list[Bits]:
+    seeds = np.flatnonzero(_flags(rows, table.rows))
+    if len(seeds) < table.min_rows:
         return []
-    found = _grow(usual.points, settings)
-    apart = tasks.each(lambda candidate: _stands_apart(usual, candidate), found)
-    candidates = [candidate for candidate, holds in zip(found, apart, strict=True) if holds]
-    if not candidates or _are_rivals(candidates, width):
-        return []
-    rule = rule_for(usual, candidates)
-    clusters = [
-        with_incomplete(cluster, usual, rule.eps, settings.min_dims)
-        for cluster, overlap in clusters_at(usual, candidates, rule)
-        if overlap
-        >= 0.3  # two or three candidates that touch at the shared eps still make a cluster
-    ]
-    candidates = [
-        candidate
-        for candidate in candidates
-        if any(
-            c.subspace == candidate.subspace and candidate.flags[c.rows].mean() > 0.25
-            for c in clusters
-        )
-    ]
-    rest = usual.points[:, ~covered(clusters, n)]
-    if rest.shape[1] <= 0.12 * n:
-        return candidates
-    telling = rest.shape[1] >= 200 or rest.shape[1] <= 0.22 * n
-    noise = telling and dependence(rest, usual.categorical).max() < chance_level(width) + 2
-    return candidates if noise else []
+    count = min(_INNER_SEEDS, len(seeds) // _ROWS_A_SEED)
+    return _grown(table, seeds[:count], table.every.copy(), rows, columns)
+
+
+def _outermost(table: Table) -> list[Bits]:
+    """Each is sought among the rows that are in none so far, and those may be the last one."""
+    found: list[Bits] = []
+    free, none, start = table.every.copy(), np.zeros(len(table.points), np.uint8), 0
+    for left in range(min(_SEEDS, table.rows // _ROWS_A_SEED), 0, -_BATCH):
+        seeds = start + np.flatnonzero(_flags(free, table.rows)[start:])[: min(left, _BATCH)]
+        if not len(seeds):
+            break
+        found, start = found + _grown(table, seeds, free, table.every, none), seeds[-1] + 1
+    return found and found + _within(table, free, none)
+
+
+def _search(table: Table) -> list[Group]:
+    found, groups = _outermost(table), []
+    known: dict[bytes, np.ndarray] = {}  # by subspace: flags for the rows of its groups
+    for bits, columns in found:  # which grows, as groups are found within groups
+        rows = np.flatnonzero(_flags(bits, table.rows))
+        before = known.setdefault(columns.tobytes(), np.zeros(table.rows, bool))
+        if 2 * before[rows].sum() < len(rows):
+            before[rows] = True
+            groups.append(Group(tuple(np.flatnonzero(columns).tolist()), rows))
+            if len(groups) * _INNER_SEEDS <= _SEEDS:
+                found += _within(table, bits, columns)
+    return groups
+
+
+def _box(survey: Survey, group: Group) -> tuple[np.ndarray, np.ndarray]:
+    own = block(survey.points, group.subspace, group.rows)
+    return np.fmin.reduce(own, axis=1)[:, None], np.fmax.reduce(own, axis=1)[:, None]
+
+
+def _with_tails(survey: Survey, groups: list[Group]) -> list[Group]:
+    """The few rows that just miss a group's windows can pass for a group beside it."""
+    kept: list[Group] = []
+    for group in sorted(groups, key=lambda group: -len(group.rows)):
+        for k, (subspace, rows) in enumerate(kept):
+            if subspace == group.subspace and len(group.rows) <= _TAIL * len(rows):
+                (low, high), own = _box(survey, kept[k]), _box(survey, group)
+                if (np.abs(own[0] + own[1] - low - high) <= 2 * (high - low)).all():
+                    kept[k] = Group(subspace, np.union1d(rows, group.rows))
+                    break
+        else:
+            kept.append(group)
+    return kept
+
+
+def _narrowed(survey: Survey, group: Group, width: int) -> Group:
+    """To the columns in which it is tightest."""
+    if len(group.subspace) <= width:
+        return group
+    spreads = np.nanstd(block(survey.points, group.subspace, group.rows), axis=1)
+    tightest = np.argsort(spreads, kind="stable")[:width]
+    return Group(tuple(sorted(group.subspace[j] for j in tightest)), group.rows)
+
+
+def _surprise(survey: Survey, group: Group) -> float:
+    """Its rows, times the log of how many more they are than independent columns put in its box.
+
+    It is 0 where the box is only the crossing of two that have nothing to do with each other.
+    """
+    points, (low, high) = survey.points[list(group.subspace)], _box(survey, group)
+    inside, size, n = ~((points < low) | (points > high)), len(group.rows), len(survey.lots)
+    shares, both = inside.mean(axis=1), inside.astype(np.float32)
+    expected = n * np.outer(shares, shares)
+    spread = np.sqrt(expected * np.outer(1 - shares, 1 - shares))
+    for part in linked(both @ both.T - expected > chance_level(len(points)) * spread):
+        if 1 < len(part) < len(points) - 1:
+            first, rest = inside[part].all(axis=0), np.delete(inside, part, axis=0).all(axis=0)
+            if (first & rest).sum() < LEAST_LIFT * first.sum() * rest.mean():
+                return 0.0
+    return size * float(np.log(size / n) - np.log(shares).sum())
+
+
+def find(survey: Survey, settings: Settings, min_size: int) -> list[Group]:
+    """The most surprising first."""
+    width, n = survey.points.shape
+    threshold = float(np.log(width * n / ERROR_RATE))  # about so many windows are tried
+    blanks, every = _bits(survey.is_blank), _bits(np.ones(n, bool))
+    table = Table(padded(survey.points), blanks, every, survey.steps, n, threshold, min_size)
+    groups = _search(table) if width > 1 else []
+    groups = [_narrowed(survey, group, settings.max_dims or width) for group in groups]
+    groups = [group for group in groups if len(group.subspace) >= settings.min_dims]
+    ranked = [(_surprise(survey, group), group) for group in _with_tails(survey, groups)]
+    return [group for gain, group in sorted(ranked, key=lambda pair: -pair[0]) if gain > 0]

@@ -7,14 +7,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..clustering.clusters import Cluster
 from ..features.columns import CATEGORY, EXACT, NUMBER, TIMESTAMP
 from ..features.feature import Feature
 from ..quoting import identifier, literal
 
-_DESCRIBED = 5
+_MOST_SIDES, _USUAL_SIDES = 5, 3  # of a description, which should read as a name
+_NARROWS = 0.95  # a side is needed if it leaves at most this share of what the others select
+_TELLING = 0.75  # and is worth naming if it selects at most this share of all rows
 
 
 class Side(NamedTuple):
+    """Times of day that pass midnight have `low` above `high`."""
+
     feature: Feature
     low: float
     high: float
@@ -31,9 +36,9 @@ class Side(NamedTuple):
         return {"feature": self.feature.name, "low": low, "high": high}
 
     def selects(self, values: np.ndarray) -> np.ndarray:
-        if self.has_blanks:
-            return ~((values < self.low) | (values > self.high))
-        return (values >= self.low) & (values <= self.high)
+        above, below = values >= self.low, values <= self.high
+        inside = above | below if self.low > self.high else above & below
+        return inside | np.isnan(values) if self.has_blanks else inside
 
     def _literal(self, value: float, last: bool = False) -> str:
         feature = self.feature
@@ -57,7 +62,10 @@ class Side(NamedTuple):
             value = feature.spelling.value(value) if feature.spelling else value
             if self.has_blanks and feature.kind == NUMBER and not feature.origin:
                 value = f"nullif({value}, 'NaN'::DOUBLE)"
-            test = f"{value} BETWEEN {self._literal(self.low)} AND {self._literal(self.high, True)}"
+            low, high = self._literal(self.low), self._literal(self.high, True)
+            test = f"{value} BETWEEN {low} AND {high}"
+            if self.low > self.high:
+                test = f"({value} >= {low} OR {value} <= {high})"
         return f"coalesce({test}, true)" if self.has_blanks else test
 
 
@@ -68,27 +76,38 @@ def _is_one_of(column: str, texts: Sequence[str]) -> str:
 
 
 def box(
-    features: Sequence[Feature], values: np.ndarray, subspace: Sequence[int], rows: np.ndarray
+    features: Sequence[Feature], values: np.ndarray, cluster: Cluster, midnights: np.ndarray
 ) -> dict[int, Side]:
-    """The sides of the box around some `rows` of `values[feature, row]`, by feature."""
+    """The sides of the box around a cluster of `values[feature, row]`, by feature."""
     sides = {}
-    for j in subspace:
-        own = values[j].take(rows)
+    for j in cluster.subspace:
+        own = values[j].take(cluster.rows)
         low, high = float(np.fmin.reduce(own)), float(np.fmax.reduce(own))
+        if low < midnights[j] <= high:
+            low, high = float(own[own >= midnights[j]].min()), float(own[own < midnights[j]].max())
         sides[j] = Side(features[j], low, high, bool(np.isnan(own.min())))
     return sides
 
 
 def description(sides: dict[int, Side], sample: np.ndarray) -> str:
-    """The sides that hold the fewest of the group's `sample` rows, since they say the most."""
-
-    def breadth(j: int) -> tuple[bool, float]:
-        return sides[j].feature.kind != CATEGORY, round(sides[j].selects(sample[j]).mean(), 2)
-
-    telling = sorted(sides, key=breadth)
-    words = ", ".join(sides[j].words() for j in telling[:_DESCRIBED])
-    rest = len(sides) - _DESCRIBED
-    return words + (f" (and {rest} more column{'s' * (rest > 1)})" if rest > 0 else "")
+    """The sides that set it apart among the group's `sample` rows, a category first; then others
+    that say much, if those are few."""
+    inside = {j: side.selects(sample[j]) for j, side in sides.items()}
+    left = sorted(sides, key=lambda j: (sides[j].feature.kind != CATEGORY, inside[j].sum()))
+    named = [left.pop(0)]
+    rows = inside[named[0]]
+    while left and len(named) < _MOST_SIDES:
+        best = min(left, key=lambda j: np.count_nonzero(rows & inside[j]))
+        if np.count_nonzero(rows & inside[best]) >= _NARROWS * rows.sum():
+            break
+        left.remove(best)
+        named, rows = [*named, best], rows & inside[best]
+    is_plain = inside[named[0]].mean() > _TELLING  # nothing sets it apart
+    for j in left:
+        is_new = all((inside[j] != inside[k]).any() or sides[j].low != sides[j].high for k in named)
+        if len(named) < _USUAL_SIDES and is_new and (is_plain or inside[j].mean() <= _TELLING):
+            named.append(j)
+    return ", ".join(sides[j].words() for j in named)
 
 
 def predicate(sides: dict[int, Side], partition: Mapping[str, Sequence[str]]) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..kernels.dependence import BINS, pair_dependence
@@ -45,6 +47,18 @@ def dependence(points: np.ndarray, categorical: np.ndarray, rows: int = MIN_ROWS
 def chance_level(width: int) -> float:
     """A score that independent columns are unlikely to reach in any of their pairs."""
     return 1.1 * float(np.sqrt(4 * np.log(max(width, 2)))) + 0.3
+
+
+def linked(is_pair: np.ndarray) -> Iterator[np.ndarray]:
+    """The sets of columns that pairs join."""
+    is_left = is_pair.any(axis=1)
+    while is_left.any():
+        found = new = np.arange(len(is_pair)) == is_left.argmax()
+        while new.any():
+            new = is_pair[new].any(axis=0) & ~found
+            found = found | new
+        is_left &= ~found
+        yield np.flatnonzero(found)
 
 
 def dependent_subspaces(scores: np.ndarray, limit: int) -> list[Subspace]:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.lookups import count_keys, mix_in
-from ..kernels.rows import HUGE, draw_lots, mix_rows, range_sums
+from ..kernels.rows import HUGE, draw_fractions, draw_lots, mix_rows, range_sums
 from ..kernels.windows import WORD
 from ..runtime import tasks
-from . import scaling
-from .dependence import dependence
 
 SAMPLE_ROWS = 4096
 _HALF = np.uint64(32)
@@ -139,29 +138,13 @@ def padded(points: np.ndarray) -> np.ndarray:
     return result
 
 
-class Sample(NamedTuple):
-    """A group's `values[column, row]`, and some of its rows in the automatic scale."""
-
-    values: np.ndarray
-    categorical: np.ndarray
-    order: Order
-    scales: np.ndarray
-    rows: np.ndarray
-    points: np.ndarray
-    dependence: np.ndarray
-
-    def resized(self, size: int) -> Sample:
-        rows = sample_rows(self.order.hashes, size)
-        points = scaling.apply(self.values.take(rows, axis=1), self.scales)
-        scores = dependence(points, self.categorical)
-        return self._replace(rows=rows, points=points, dependence=scores)
+def lots_of(hashes: np.ndarray) -> np.ndarray:
+    """What the rows of a sample drew."""
+    order, lots = np.argsort(hashes, kind="stable"), np.empty_like(hashes)
+    lots[order] = draw_lots(hashes[order])
+    return lots
 
 
-def draw(values: np.ndarray, categorical: np.ndarray) -> Sample:
-    order = order_of(values, categorical)
-    drawn = values.take(order.sample, axis=1)
-    scales = scaling.robust(drawn, order.ranges, categorical)
-    points = scaling.apply(drawn, scales)
-    return Sample(
-        values, categorical, order, scales, order.sample, points, dependence(points, categorical)
-    )
+def fractions(lots: np.ndarray, columns: Sequence[int], stream: int = 0) -> np.ndarray:
+    """`[column, row]` of random numbers from 0 to under 1, which the rows' `lots` decide."""
+    return draw_fractions(lots, np.array(columns, np.uint64) + np.uint64(stream << 32))

@@ -1,170 +1,225 @@
 """Growing a compact group of rows, and its subspace, from one seed row.
 
-A column's window is the set of rows near the seed in that column, held as bits. Intersecting the
-windows that overlap far more than independent columns would takes one step per column, so it
-reaches a 60-dimensional cluster without visiting its projections.
+A column's window is the set of rows in an interval of that column, held as bits. Intersecting the
+windows around a seed that overlap far more than independent columns would gives a core. Each
+column's window is then fitted to the core, and the core to the windows, until they agree. A step
+takes all columns at once, so it reaches a 60-dimensional group without visiting its projections.
 """
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..runtime.jit import ZERO, helper, kernel
+from ..runtime.jit import ZERO, helper, kernel, step
+from .quantiles import smallest
 from .simd import count_bits, first_bit
-from .windows import keep_between
+from .windows import WORD, between
 
-HALF_WIDTH = 0.06  # of a window at first, in units of the column's usual range
-_STARTS = 12
-_KEPT = 0.45
+_SEED_WINDOW = 1 / 8  # of a column's usual range; two such still share 64 rows of a sample
+_STARTS = 12  # the fullest windows, where a group would be, are paired with all the others
+_ROUNDS = 12  # of fitting; a window that keeps growing is too wide long before
+_MEASURED = 128  # rows that place a window, to a tenth of its width
+_REACH = 5.2  # median deviations each way: 3.5 sigma, which 97% of rows pass in each of 60 columns
+_WIDEST = 0.8  # of the usual range; one around all of a bell takes 1.5, and a flat column 2.6
+_NEARLY_ALL = 0.9  # of a group, that a new window must hold; one with fewer is a group within it
+_MOST = 0.75  # that a window on one value must hold, since it cannot show a slice by growing
+_ONE_VALUE = 4  # steps between values, under which a window holds just one and its neighbours
+_WIDE, _NARROW = 1, 2  # a chosen column's window; others have 0
+Bits = tuple[np.ndarray, np.ndarray]  # a group: the bits of its rows, and a flag for each column
+
+
+class Table(NamedTuple):
+    points: np.ndarray  # [column, row], float32, padded with NaN to whole words
+    blanks: np.ndarray  # [column], as bits
+    every: np.ndarray  # the bits of all rows
+    steps: np.ndarray  # between neighbouring values of each column
+    rows: int
+    threshold: float  # the surprise that chance does not reach
+    min_rows: int
 
 
 @helper
-def _surprise(rows: np.ndarray, size: int, window: np.ndarray, share: float) -> float:
-    """Log-likelihood ratio that `window`, with `share` of the table, favours these `size` rows."""
-    both = 0
-    for word in range(len(rows)):
-        both += count_bits(rows[word] & window[word])
-    if both <= size * share * 1.05:
+def _shared(a: np.ndarray, b: np.ndarray) -> int:
+    count = 0
+    for word in range(len(a)):
+        count += count_bits(a[word] & b[word])
+    return count
+
+
+@helper
+def _width(chosen: np.ndarray) -> int:
+    count = 0
+    for state in chosen:
+        count += state > 0
+    return count
+
+
+@helper
+def _surprise(both: int, size: int, share: float) -> float:
+    """Log-likelihood ratio that a window with `share` of the table favours `size` rows, of which
+    it has `both`."""
+    if both <= size * share:
         return 0.0
     rest = size - both + 1e-9
     return both * np.log(both / (size * share)) + rest * np.log(rest / (size * (1 - share)))
 
 
-@helper
-def _intersect(
-    windows: np.ndarray,
-    shares: np.ndarray,
-    n: int,
-    threshold: float,
-    min_rows: int,
-    rows: np.ndarray,
-    chosen: np.ndarray,
-    whole: bool,
-) -> int:
-    """Choose columns greedily, from the most surprising pair on. Returns the rows left.
-
-    If `whole`, stop at the first group that holds together, and leave groups nested in it alone.
-    """
-    width = len(windows)
-    best, column, ceiling = threshold, -1, 0.9
-    for _ in range(_STARTS):  # pairs start at the fullest windows, where a cluster would be
+@step
+def _first(table: Table, windows: np.ndarray, shares: np.ndarray) -> int:
+    """A column of the most surprising pair of windows, or -1."""
+    best, column, ceiling = table.threshold, -1, 1.0
+    for _ in range(min(_STARTS, len(windows))):
         first = -1
-        for j in range(width):
-            chosen[j] = False
+        for j in range(len(windows)):
             if shares[j] < ceiling and (first < 0 or shares[j] > shares[first]):
                 first = j
-        if first < 0:
-            break
-        ceiling = shares[first]
-        for j in range(width):
-            gain = _surprise(windows[first], int(ceiling * n), windows[j], shares[j])
+        ceiling, size = shares[first], _shared(windows[first], windows[first])
+        for j in range(len(windows)):
+            gain = _surprise(_shared(windows[first], windows[j]), size, shares[j])
             if j != first and gain > best:
                 best, column = gain, first
-    size, settled = n, False
-    for word in range(len(rows)):
-        rows[word] = -1
-    while column >= 0:
-        kept = ZERO
-        for word in range(len(rows)):
-            kept += count_bits(rows[word] & windows[column, word])
-        if whole and settled and kept < 0.72 * size:
-            break
-        chosen[column], settled, size = True, size < n and kept >= 0.8 * size, kept
-        for word in range(len(rows)):
-            rows[word] &= windows[column, word]
-        best, column = threshold, -1
-        for j in range(width if size >= min_rows else 0):
-            gain = 0.0 if chosen[j] else _surprise(rows, size, windows[j], shares[j])
+    return column
+
+
+@step
+def _core(table: Table, seed: int, pool: np.ndarray, windows: np.ndarray, group: Bits) -> bool:
+    """Narrow a group by the seed's windows on the `pool`, the most surprising first. False if none
+    is surprising."""
+    (rows, chosen), shares, total = group, np.empty(len(windows)), _shared(pool, pool)
+    for j in range(len(windows)):
+        centre, half = table.points[j, seed], _SEED_WINDOW / 2
+        count = between(table.points, j, centre - half, centre + half, pool, windows[j])
+        shares[j] = (count + (j + 1) / (len(windows) + 1)) / (total + 1)  # no two are equal
+    size, is_narrowed = _shared(rows, pool), False
+    column = -1 if size < total else _first(table, windows, shares)
+    while True:
+        if column >= 0:
+            for word in range(len(rows)):
+                rows[word] &= windows[column, word]
+            chosen[column], is_narrowed, size = _WIDE, True, _shared(rows, rows)
+        best, column = table.threshold, -1
+        for j in range(len(windows) if size < total else 0):
+            both = 0 if chosen[j] else _shared(rows, windows[j])
+            gain = _surprise(both, size, shares[j]) if both >= table.min_rows else 0.0
             if gain > best:
                 best, column = gain, j
-    return size if size < n else 0
+        if column < 0:
+            return is_narrowed
 
 
-@helper
-def _prune(windows: np.ndarray, rows: np.ndarray, chosen: np.ndarray, twice: np.ndarray) -> int:
-    """Drop columns in which the group is not concentrated. Returns the rows left.
+@step
+def _fit_window(
+    table: Table, j: int, listed: np.ndarray, values: np.ndarray, window: np.ndarray
+) -> float:
+    """Put a window around the `listed` rows. Returns its width; infinite if most are blank."""
+    count = 0
+    for row in listed:
+        values[count] = table.points[j, row]
+        count += values[count] == values[count]
+    if 2 * count <= len(listed):
+        return np.inf
+    centre = smallest(values[:count], count // 2)
+    for i in range(count):
+        values[i] = abs(values[i] - centre)
+    reach = _REACH * smallest(values[:count], count // 2) * (1 + 1 / np.sqrt(count))
+    if 2 * reach <= _WIDEST:
+        between(table.points, j, centre - reach, centre + reach, table.every, window)
+    return 2 * reach
 
-    A window can be surprising and still cut an arbitrary slice from a group that is spread evenly
-    there. So each must keep a good share of the rows that all the other windows select.
+
+@step
+def _holds(table: Table, j: int, window: np.ndarray, rows: np.ndarray, least: float) -> bool:
+    """Whether a window has the share `least` of the `rows` that are not blank, beyond chance."""
+    blanks = table.blanks[j]
+    both, size = _shared(rows, window), _shared(rows, rows) - _shared(rows, blanks)
+    share = _shared(window, window) / (table.rows - _shared(blanks, blanks) + 1)
+    return both >= least * size and _surprise(both, size, share) > table.threshold
+
+
+@step
+def _refit(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits, is_open: bool) -> int:
+    """Fit the chosen windows to the group's rows in the `pool`, and if it `is_open` try the other
+    columns too. Returns how many columns came or went."""
+    (rows, chosen), count, changes = group, ZERO, 0
+    listed, values = np.empty(_MEASURED, np.int64), np.empty(_MEASURED, np.float32)
+    for word in range(len(rows)):
+        rows[word] &= pool[word]
+        rest = rows[word]
+        while rest and count < _MEASURED:
+            listed[count], rest, count = word * WORD + first_bit(rest), rest & (rest - 1), count + 1
+    for j in range(len(windows)):
+        was = chosen[j] > 0
+        if was or is_open:
+            width = _fit_window(table, j, listed[:count], values, windows[j])
+            least = max(_NEARLY_ALL, _MOST + (1 - _MOST) * width)  # the rest may be flat
+            is_kept = width <= _WIDEST and (was or _holds(table, j, windows[j], rows, least))
+            chosen[j] = is_kept * (_NARROW if width < _ONE_VALUE * table.steps[j] else _WIDE)
+            changes += is_kept != was
+    return changes
+
+
+@step
+def _select(table: Table, windows: np.ndarray, group: Bits) -> int:
+    """Make the group's rows those in all its windows. Then drop each column whose window is no
+    surprise among the rows that the others select. Returns how many it dropped."""
+    (rows, chosen), bits, changes = group, np.zeros((2, len(group[0])), np.int64), 0
+    twice, others = bits[0], bits[1]
+    for word in range(len(rows)):
+        rows[word] = table.every[word]
+    for j in range(len(windows)):
+        for word in range(len(rows) if chosen[j] else 0):
+            outside = ~(windows[j, word] | table.blanks[j, word])
+            twice[word] |= ~rows[word] & outside
+            rows[word] &= ~outside
+    for j in range(len(windows)):
+        if chosen[j]:
+            for word in range(len(rows)):
+                outside = ~(windows[j, word] | table.blanks[j, word])
+                others[word] = rows[word] | outside & ~twice[word]
+            if not _holds(table, j, windows[j], others, _MOST * (chosen[j] == _NARROW)):
+                chosen[j], changes = 0, changes + 1
+    return changes
+
+
+@step
+def _settle(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits) -> bool:
+    """Fit windows and rows to one another. False if no group stays.
+
+    A window that cut a slice from something wider grows, until it is too wide and is dropped.
     """
-    while True:
-        size, columns = 0, 0
-        for word in range(len(rows)):
-            rows[word], twice[word] = -1, 0
-        for j in range(len(windows)):
-            columns += chosen[j]
-            for word in range(len(rows) if chosen[j] else 0):
-                twice[word] |= ~rows[word] & ~windows[j, word]
-                rows[word] &= windows[j, word]
-        if columns < 2:
-            return 0
-        for word in range(len(rows)):
-            size += count_bits(rows[word])
-        worst, most = -1, size * (1 / _KEPT - 1)
-        for j in range(len(windows)):
-            lost = 0
-            for word in range(len(rows) if chosen[j] else 0):
-                lost += count_bits(~windows[j, word] & ~twice[word])
-            if lost > most:
-                worst, most = j, lost
-        if worst < 0:
-            return size
-        chosen[worst] = False
-
-
-@helper
-def _some_row(rows: np.ndarray, start: int) -> int:
-    word = start % len(rows)
-    while not rows[word]:
-        word = (word + 1) % len(rows)
-    return word * 64 + first_bit(rows[word])
+    (rows, chosen), is_settled = group, ZERO > 0
+    size = _shared(rows, pool)
+    for _ in range(_ROUNDS):
+        changes = _refit(table, pool, windows, group, is_settled) + _select(table, windows, group)
+        before, size = size, _shared(rows, pool)
+        if _width(chosen) < 2 or size < table.min_rows:
+            return False
+        was_settled, is_settled = is_settled, not changes and size <= before + np.sqrt(before)
+        if was_settled and is_settled:
+            return True
+    return False
 
 
 @kernel
 def grow(
-    points: np.ndarray,
-    n: int,
-    seeds: np.ndarray,
-    threshold: float,
-    min_rows: int,
-    members: np.ndarray,
-    subspaces: np.ndarray,
+    table: Table, seeds: np.ndarray, pool: np.ndarray, members: np.ndarray, subspaces: np.ndarray
 ) -> None:
-    """For each seed, set the bits of its group's `members` and the flags of its `subspaces`.
-
-    `points[column, row]` is padded with NaN from `n` rows to a multiple of 64.
-    """
-    width = len(points)
-    windows = np.empty((width, members.shape[1]), np.int64)
-    shares, scratch = np.empty(width, np.float64), np.empty(members.shape[1], np.int64)
+    """For each seed, narrow the bits of its `members` and add to the flags of its `subspaces` until
+    they are a group's, or clear the flags. Only rows of the `pool` shape a group, and it takes them
+    out."""
+    windows = np.empty((len(table.points), members.shape[1]), np.int64)
     for s in range(len(seeds)):
-        rows, chosen, seed = members[s], subspaces[s], seeds[s]
-        for attempt in range(5):
-            if attempt == 1:  # a seed that is noise met the group in only a few of its columns
-                seed = _some_row(rows, seed)
-            for j in range(width):
-                centre, half = np.float64(points[j, seed]), HALF_WIDTH
-                count, total, squares = 0, 0.0, 0.0
-                for word in range(len(rows) if attempt > 1 else 0):
-                    bits = rows[word] & windows[j, word]
-                    while bits:
-                        offset = points[j, word * 64 + first_bit(bits)] - centre
-                        count, total, squares = count + 1, total + offset, squares + offset**2
-                        bits &= bits - 1
-                if count:
-                    centre += total / count
-                    if chosen[j]:
-                        half = 3.5 * np.sqrt(abs(squares / count - (total / count) ** 2))
-                        half = 0.04 if half < 0.04 else 0.12 if half > 0.12 else half
-                for word in range(len(rows)):
-                    windows[j, word] = -1
-                low, high = np.float32(centre - half), np.float32(centre + half)
-                size = keep_between(points, j, low, high, windows[j])
-                shares[j] = (size + (j + 1) / (width + 1)) / (n + 1)  # no two shares are equal
-            size = _intersect(windows, shares, n, threshold, min_rows, rows, chosen, s % 2 == 0)
-            if attempt > 1 and size:
-                size = _prune(windows, rows, chosen, scratch)
-            if size < (min_rows if attempt > 1 else 1):
-                for j in range(width):
-                    chosen[j] = False
-                break
+        group, seed, before = (members[s], subspaces[s]), seeds[s], _width(subspaces[s])
+        if (
+            pool[seed // WORD] >> seed % WORD & 1
+            and _core(table, seed, pool, windows, group)
+            and _settle(table, pool, windows, group)
+            and _width(subspaces[s]) > before
+        ):
+            for word in range(len(pool)):
+                pool[word] &= ~members[s, word]
+        else:
+            for j in range(len(windows)):
+                subspaces[s, j] = 0

@@ -1,11 +1,11 @@
-"""Which columns depend on one another, and how far rows lie apart."""
+"""Which columns depend on one another."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ..runtime.jit import kernel
-from .simd import LANES, count_bits, fused, larger, load, splat, store
+from .simd import count_bits
 
 BINS = 4
 
@@ -41,17 +41,3 @@ def pair_dependence(bins: np.ndarray, begin: int, end: int, scores: np.ndarray) 
             if rows > 0 and columns > 0:  # Fisher's approximation
                 score = np.sqrt(2 * statistic) - np.sqrt(2.0 * rows * columns - 1)
                 scores[a, b], scores[b, a] = score, score
-
-
-@kernel
-def squared_distances(probes: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """From each of `probes[column, row]` to each of the padded `points`, on values both have."""
-    distances = np.empty((probes.shape[1], points.shape[1]), np.float32)
-    for i in range(probes.shape[1]):
-        for begin in range(0, points.shape[1], LANES):
-            total = splat(np.float32(0))
-            for j in range(len(points)):
-                difference = load(points, (j, begin)) - probes[j, i]
-                total = fused(larger(difference * difference, 0), 1, total)
-            store(distances, (i, begin), total)
-    return distances

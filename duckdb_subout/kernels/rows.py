@@ -42,6 +42,18 @@ def draw_lots(ordered: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def draw_fractions(lots: np.ndarray, salts: np.ndarray) -> np.ndarray:
+    """For each of `salts` and `lots`, a hash of the two as a number from 0 to under 1."""
+    found, half = np.empty((len(salts), len(lots)), np.float64), np.uint64(32)
+    for j in range(len(salts)):
+        for i in range(len(lots)):
+            mixed = (lots[i] + (salts[j] + np.uint64(1)) * _MIX) * _MIX
+            mixed = (mixed ^ (mixed >> half)) * _MIX
+            found[j, i] = ((mixed ^ (mixed >> half)) * _MIX >> half) / 2.0**32
+    return found
+
+
+@kernel
 def mix_rows(
     values: np.ndarray, ranges: np.ndarray, columns: np.ndarray, begin: int, hashes: np.ndarray
 ) -> None:

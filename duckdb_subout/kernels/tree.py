@@ -18,7 +18,18 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, kernel, step
-from .simd import LANES, at_most, borrowed, count_bits, first_bit, larger, load, smaller, splat
+from .simd import (
+    LANES,
+    at_most,
+    borrowed,
+    count_bits,
+    first_bit,
+    larger,
+    load,
+    smaller,
+    splat,
+    store,
+)
 
 Tree = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 FIRST, PARENT, FILLED = 0, 1, 2
@@ -240,6 +251,31 @@ def _weight_near(tree: Tree, box: np.ndarray, limit: float, enough: float, stack
     return weight
 
 
+@helper
+def _within(bounds: np.ndarray, points: np.ndarray, columns: np.ndarray, begin: int) -> int:
+    """The lanes from `begin` on, less some whose rows are outside `bounds`."""
+    n = points.shape[1]
+    lanes = (1 << (LANES if begin + LANES <= n else n - begin)) - 1
+    for j in range(len(columns) if begin + LANES <= n else 0):
+        value = load(points, (columns[j], begin))
+        lanes &= ~(at_most(value, bounds[0, j]) | at_most(splat(bounds[1, j]), value))
+        if not lanes:
+            break
+    return lanes
+
+
+@helper
+def _place(box: np.ndarray, points: np.ndarray, columns: np.ndarray, stretch: Any, row: int) -> int:
+    """Make `box` the row, which is anywhere where it is blank. Returns how many values it has."""
+    present = 0
+    for j in range(len(columns)):
+        value = points[columns[j], row] * stretch[columns[j]]
+        known = value == value
+        box[0, j], box[1, j] = (value, value) if known else (-np.inf, np.inf)
+        present += known
+    return present
+
+
 @kernel
 def has_neighbours(
     tree: Tree,
@@ -259,26 +295,76 @@ def has_neighbours(
     `bounds` encloses everything within `eps` of the tree, before columns are stretched.
     """
     box, stack = np.empty((2, len(columns)), np.float64), np.empty(STACK, np.int64)
-    n = len(found)
-    for begin in range(0, n, LANES):
-        lanes = (1 << (LANES if begin + LANES <= n else n - begin)) - 1
-        for j in range(len(columns) if begin + LANES <= n else 0):
-            value = load(points, (columns[j], begin))
-            lanes &= ~(at_most(value, bounds[0, j]) | at_most(splat(bounds[1, j]), value))
-            if not lanes:
-                break
+    for begin in range(0, len(found), LANES):
+        lanes = _within(bounds, points, columns, begin)
         while lanes:
-            row = begin + first_bit(lanes)
-            lanes &= lanes - 1
-            if found[row] >= 0:
-                continue
-            present = 0
-            for j in range(len(columns)):
-                value = points[columns[j], row] * stretch[columns[j]]
-                known = value == value
-                box[0, j], box[1, j] = (value, value) if known else (-np.inf, np.inf)
-                present += known
+            row, lanes = begin + first_bit(lanes), lanes & (lanes - 1)
+            if found[row] < 0 and _place(box, points, columns, stretch, row) >= min_present:
+                is_held = _weight_near(tree, box, eps * eps, enough, stack) >= enough
+                found[row] = label if is_held else -1
+
+
+@helper
+def _nearest_owner(
+    tree: Tree, box: np.ndarray, limit: float, owners: np.ndarray, sure: np.ndarray, scratch: Any
+) -> int:
+    tree, (box, owners, sure) = borrowed(tree), borrowed((box, owners, sure))
+    (points, _, links, rows), (stack, bounds, lanes) = tree, borrowed(scratch)
+    stack[0], bounds[0], top, owner = len(links) - 1, 0.0, 1, -1
+    while top:
+        top -= 1
+        node, first = stack[top], top
+        if bounds[top] > limit:
+            continue
+        distances = gaps(tree, node, box)
+        store(lanes, (0,), distances)
+        near = at_most(distances, limit) & links[node, FILLED]
+        while near:
+            lane = first_bit(near)
+            near, distance = near & (near - 1), lanes[lane]
+            if node >= len(points):  # the nearest child goes on top, to be tried first
+                stack[top], bounds[top] = links[node, FIRST] + lane, distance
+                if top > first and bounds[top - 1] < distance:
+                    stack[top], bounds[top] = stack[top - 1], bounds[top - 1]
+                    stack[top - 1], bounds[top - 1] = links[node, FIRST] + lane, distance
+                top += 1
+            elif distance <= min(limit, points[node, box.shape[1], lane]):
+                own = owners[rows[node, lane]]
+                if distance < sure[own]:
+                    return own
+                if distance < limit or owner < 0 or own < owner:
+                    limit, owner = distance, own
+    return owner
+
+
+@kernel
+def nearest_owners(
+    tree: Tree,
+    bounds: np.ndarray,
+    points: np.ndarray,
+    columns: np.ndarray,
+    stretch: np.ndarray,
+    limit: float,
+    owners: np.ndarray,
+    sure: np.ndarray,
+    labels: np.ndarray,
+    min_present: int,
+    found: np.ndarray,
+) -> None:
+    """Put in each free (negative) place of `found` the label of whoever owns the nearest point that
+    reaches its row. The rest is as for `has_neighbours`.
+
+    A point's weight is its squared reach, at most `limit`. Within `sure[0, owner]` of one, a row
+    needs no further search; `sure[1]` holds for a row with blanks.
+    """
+    box = np.empty((2, len(columns)), np.float64)
+    scratch = np.empty(STACK, np.int64), np.empty(STACK, np.float64), np.empty(LANES, np.float64)
+    for begin in range(0, len(found), LANES):
+        lanes = _within(bounds, points, columns, begin)
+        while lanes:
+            row, lanes = begin + first_bit(lanes), lanes & (lanes - 1)
+            present = _place(box, points, columns, stretch, row) if found[row] < 0 else 0
             if present >= min_present:
-                found[row] = (
-                    label if _weight_near(tree, box, eps * eps, enough, stack) >= enough else -1
-                )
+                near = sure[int(present < len(columns))]
+                owner = _nearest_owner(tree, box, limit, owners, near, scratch)
+                found[row] = labels[owner] if owner >= 0 else -1

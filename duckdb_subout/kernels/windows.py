@@ -1,4 +1,4 @@
-"""Sets of rows as bits, narrowed one column at a time."""
+"""Sets of rows as bits."""
 
 from __future__ import annotations
 
@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import helper
+from ..runtime.jit import step
 from .simd import LANES, at_most, count_bits, load, splat
 
 WORD = 64
 
 
-@helper
-def keep_between(points: np.ndarray, j: int, low: Any, high: Any, bits: np.ndarray) -> int:
-    """Clear the `bits` of rows outside [low, high] in column j. Returns how many rows are inside.
+@step
+def between(points: np.ndarray, j: int, low: Any, high: Any, among: Any, bits: np.ndarray) -> int:
+    """Set `bits` to the rows, `among` some, within [low, high] in column j. Returns their number.
 
     `points[column, row]` is float32, padded with NaN to whole words.
     """
@@ -24,6 +24,6 @@ def keep_between(points: np.ndarray, j: int, low: Any, high: Any, bits: np.ndarr
         for part in range(0, WORD, LANES):
             value = load(points, (j, word * WORD + part))
             inside |= (at_most(value, high) & at_most(floor, value)) << part
-        bits[word] &= inside
-        count += count_bits(inside)
+        bits[word] = inside & among[word]
+        count += count_bits(bits[word])
     return count

@@ -11,7 +11,7 @@ import numpy as np
 from ..cells.sheet import Sheet
 from ..clustering.clusters import Settings
 from ..clustering.model import Clustering
-from ..clustering.search import find_clusters
+from ..clustering.search import Table, find_clusters
 from ..explanation.grids import Grids
 from ..explanation.verdicts import TOO_FEW_ROWS, Verdicts
 from ..features import sampling
@@ -69,25 +69,27 @@ def _fit_and_judge(plan: Plan, group: Group) -> tuple[Fit, Verdicts | None]:
     width, n = len(searched(features)), values.shape[1]
     categorical = are_categories(features)
     tasks.announce("sampling")
-    sample = sampling.draw(values[:width], categorical[:width])
+    order = sampling.order_of(values[:width], categorical[:width])
+    kinds = np.array([feature.kind for feature in features[:width]])
     tasks.announce("searching")
-    clustering = find_clusters(sample, plan.settings)
+    table, sample = Table(values[:width], kinds, order), order.sample
+    clustering = find_clusters(table, plan.settings)
     model = GroupModel(n, clustering.model)
     if not plan.ranked:
-        return Fit(model, clustering, sample.rows), None
+        return Fit(model, clustering, sample), None
     if clustering.model.rule is None:
         judged = n if group.judged is None else len(group.judged)
-        return Fit(model, clustering, sample.rows), Verdicts.blank(judged, TOO_FEW_ROWS)
+        return Fit(model, clustering, sample), Verdicts.blank(judged, TOO_FEW_ROWS)
     tasks.announce("fitting the ranking")
-    order = sample.order if width == len(values) else sampling.order_of(values, categorical)
+    order = order if width == len(values) else sampling.order_of(values, categorical)
     cases = None if plan.known is None else Cases.of(values, order.hashes, group.of(plan.known))
     learnt, scores = ranker.fit(Sheet({}, features, values, []), order, cases, plan.groups)
     model = replace(model, ranking=learnt, grids=Grids(features, n, learnt.sample, values))
-    verdicts = model.verdicts(values, scores, clustering.primary(n))
+    verdicts = model.verdicts(values, scores, clustering.primary(n), is_any=True)
     if group.judged is not None:
         verdicts = verdicts.take(np.searchsorted(group.placed(np.arange(n)), group.judged))
     model = _to_store(model, plan, cases) if plan.to_store else model
-    return Fit(model, clustering, sample.rows), verdicts
+    return Fit(model, clustering, sample), verdicts
 
 
 def _fit_batch(plan: Plan, groups: Sequence[Group]) -> list[tuple[Fit, Verdicts | None]]:

@@ -18,7 +18,6 @@ from ..explanation.verdicts import NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verd
 from ..features.categories import Known
 from ..features.feature import Feature
 from ..features.selection import Treatment
-from ..kernels.rows import rescale
 from ..ranking import chances
 from ..ranking.kept import KeptRows
 from ..ranking.ranker import Ranker, Scores
@@ -51,15 +50,19 @@ class GroupModel:
             self._wordings[is_stored] = Wording(self.ranker, self.grids, counted + "rows")
         return self._wordings[is_stored]
 
-    def verdicts(self, values: np.ndarray, scores: Scores, primary: np.ndarray | None) -> Verdicts:
-        """A search of these very rows supplies their `primary` clusters."""
+    def verdicts(
+        self, values: np.ndarray, scores: Scores, primary: np.ndarray | None, is_any: bool = False
+    ) -> Verdicts:
+        """A search of these very rows supplies their `primary` clusters. If `is_any`, it only
+        matters whether a row has one."""
         clusters, found = self.clusters, np.empty(values.shape[1], np.int32)
         searched = values[: len(clusters.scales)]
 
         def place(span: tuple[int, int]) -> None:
             own = found[at := slice(*span)]
             if primary is None:
-                own[:] = clusters.primary(rescale(searched, clusters.scales, *span))
+                points = clusters.points(searched, *span)
+                own[:] = clusters.territories.primary(points, clusters.min_dims, is_any)
             else:
                 own[:] = primary[at]
             if np.isnan(searched[:, at].min()):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
-from .. import options as declared
 from ..cells.sheet import Sheet
 from ..clustering.clusters import Cluster, Settings, covered
 from ..errors import SuboutError
@@ -37,7 +36,7 @@ class Run:
 
     def _members(self, group: int, with_cores: bool = False) -> list[Cluster]:
         clustering = self.fits[group].clustering
-        if clustering.members is not None:
+        if clustering.members is not None and (clustering.sample is None or not with_cores):
             return clustering.members
         return clustering.assign(
             self.groups[group].of(self.values[: len(clustering.model.scales)]), with_cores
@@ -52,7 +51,8 @@ class Run:
         return float(covered(self._members(group), self.fits[group].model.rows).mean())
 
     def describe(self, group: int, cluster: Cluster) -> tuple[dict[int, boxes.Side], str]:
-        sides = boxes.box(self.model.features, self.values, cluster.subspace, cluster.rows)
+        midnights = self.model.groups[group].clusters.midnights
+        sides = boxes.box(self.model.features, self.values, cluster, midnights)
         sample = self.values.take(self.groups[group].placed(self.fits[group].sample), axis=1)
         return sides, boxes.description(sides, sample)
 
@@ -113,8 +113,7 @@ def mine(
         2, len(searched(features)), source.options["max_dims"] or 2
     )
     options = source.options | {"min_dims": min_dims}
-    given = options | {"as_peers": source.prefix == declared.META}
-    settings = Settings(**{field.name: given[field.name] for field in fields(Settings)})
+    settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     groups = list(named.values())
     plan = Plan(features, values, settings, ranked, to_store, source.known(), len(groups))
     fits, verdicts = map(list, zip(*fit_groups(plan, groups), strict=True))

@@ -13,7 +13,7 @@ from .. import options as declared
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
-from ..features import context, keys, scaling, text_values
+from ..features import context, keys, text_values
 from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally
 from ..features.feature import HOUR, WEEKDAY, Feature
 from ..features.selection import free_text, searched
@@ -121,9 +121,10 @@ class Scorer:
         for name, rows in arrange(self._partitions(model, meta, values.shape[1])).items():
             if (group := model.group_of.get(name)) is not None:
                 clusters = model.groups[group].clusters
-                points = scaling.apply(values.take(rows, axis=1), clusters.scales)
-                for c, region in enumerate(clusters.regions, model.first_cluster[group] - 1):
-                    members[c] = rows[region.holds(points, clusters.min_dims)]
+                points = clusters.points(values.take(rows, axis=1), 0, len(rows))
+                held = clusters.territories.rows(points, clusters.min_dims)
+                for c, own in enumerate(held, model.first_cluster[group] - 1):
+                    members[c] = rows[own]
         return Links.of(key, members)
 
     def _groups(self, columns: Columns, n: int) -> dict[int | None, np.ndarray]:

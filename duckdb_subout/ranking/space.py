@@ -9,9 +9,10 @@ import numpy as np
 
 from ..cells.keys import sizes_of
 from ..features import scaling
-from ..features.columns import ABSOLUTE, CATEGORY, DAY, TIME
+from ..features.columns import ABSOLUTE, CATEGORY, TIME
 from ..features.feature import REPEATS, Feature
 from ..features.sampling import Order
+from ..features.times import midnights_of, turned
 from ..kernels import neighbours
 from ..kernels.rows import rescale
 
@@ -43,19 +44,6 @@ def _rarities(counts: np.ndarray) -> np.ndarray:
     return _MISMATCH + _PER_NAT * excess.clip(0)
 
 
-def _quietest(times: np.ndarray) -> float:
-    """The middle of the longest stretch of the day that few of the times fall in."""
-    ordered = np.sort(times[times == times] % DAY)
-    ahead = np.append(ordered, ordered + DAY)[len(ordered) // 50 + 1 :][: len(ordered)]
-    return float((ordered + ahead)[(ahead - ordered).argmax()] / 2 % DAY) if len(ordered) else 0.0
-
-
-def _turned(values: np.ndarray, midnights: np.ndarray) -> np.ndarray:
-    for k in np.flatnonzero(midnights == midnights):
-        values[k] = (values[k] - midnights[k]) % DAY
-    return values
-
-
 @dataclass(frozen=True)
 class Space:
     """Below, a *column* is a place in `features`."""
@@ -74,7 +62,7 @@ class Space:
 
     def points(self, values: np.ndarray) -> np.ndarray:
         """From `values[feature, row]`."""
-        own = _turned(values[self.features], self.midnights)
+        own = turned(values[self.features], self.midnights)
         return rescale(own, self.scales, 0, own.shape[1])
 
     def rows(self, points: np.ndarray) -> np.ndarray:
@@ -100,9 +88,8 @@ def learn(features: list[Feature], order: Order, values: np.ndarray, sample: np.
     own = [j for j in own if features[j].kind not in ABSOLUTE] or own
     own += [j for j in order.columns if features[j].part == REPEATS]
     kinds, sample = np.array([features[j].kind for j in own]), sample[own]
-    times = zip(kinds, sample, strict=True)
-    midnights = np.array([_quietest(v) if kind == TIME else np.nan for kind, v in times])
-    sample, (low, high) = _turned(sample, midnights), order.ranges[:, own]
+    midnights = midnights_of(sample, kinds == TIME)
+    sample, (low, high) = turned(sample, midnights), order.ranges[:, own]
     scales = scaling.robust(sample, np.array([low, high]), kinds == CATEGORY)
     known, is_high = sample == sample, sample == high[:, None]
     is_repeats = np.array([features[j].part == REPEATS for j in own])

@@ -87,8 +87,14 @@ def _group(old: dict, groups: int) -> dict:
     return {name: old[name] for name in ("rows", "rows_sampled", "search", "min_dims")} | {
         "density": old["rule"],
         "scales": old["terms"],
+        "midnights": np.full(len(old["terms"]), np.nan),
+        "has_own_radii": False,
         "clusters": [
-            {"subspace": region["columns"].astype(int).tolist(), "dense_rows": region["cores"]}
+            {
+                "subspace": region["columns"].astype(int).tolist(),
+                "radius": old["rule"]["eps"],
+                "dense_rows": region["cores"],
+            }
             for region in old["regions"]
         ],
         "ranking": is_ranked

@@ -78,8 +78,10 @@ def _write_group(group: GroupModel) -> dict:
         "min_dims": clusters.min_dims,
         "density": rule and {"eps": rule.eps, "min_pts": rule.min_pts, "min_size": rule.min_size},
         "scales": clusters.scales,
+        "midnights": clusters.midnights,
+        "has_own_radii": clusters.has_own_radii,
         "clusters": [
-            {"subspace": region.columns.tolist(), "dense_rows": region.cores}
+            {"subspace": region.columns.tolist(), "radius": region.eps, "dense_rows": region.cores}
             for region in clusters.regions
         ],
         "ranking": group.ranking and ranking.write(group.ranking, group.grids),
@@ -92,15 +94,17 @@ def _read_group(stored: dict, features: list[Feature]) -> GroupModel:
     for cluster in stored["clusters"]:
         columns = places(cluster["subspace"], width)
         cores = shaped(cluster["dense_rows"], None, len(columns))
-        require(cores.size and np.isfinite(cores).all() and 0 < density["eps"] < np.inf)
-        regions.append(Region(columns, cores, categorical, float(density["eps"])))
+        require(cores.size and np.isfinite(cores).all() and 0 < cluster["radius"] < np.inf)
+        regions.append(Region(columns, cores, categorical, float(cluster["radius"])))
     clusters = ClusterModel(
         rows_sampled=stored["rows_sampled"],
         search=stored["search"],
         rule=density and Density(density["eps"], density["min_pts"], density["min_size"]),
         min_dims=stored["min_dims"],
         scales=shaped(stored["scales"], width, 5),
+        midnights=shaped(stored["midnights"], width),
         regions=regions,
+        has_own_radii=stored["has_own_radii"],
     )
     ranked = ranking.read(stored["ranking"], features, stored["rows"]) if stored["ranking"] else ()
     return GroupModel(stored["rows"], clusters, *ranked)

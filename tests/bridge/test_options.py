@@ -47,7 +47,8 @@ def test_summary_reports_given_options_and_chooses_the_rest(con):
     ]:
         found = one(con, f"FROM subout.summary('t', {arguments({'id': 'id'} | given)})")
         assert (defaults | given | {"search": search, "row_count": 200}).items() <= found.items()
-        assert min(found["eps"], found["min_pts"], found["min_size"]) > 0
+        assert min(found["min_pts"], found["min_size"]) > 0
+        assert (found["eps"] is None) == (search == "guided" and "eps" not in given)
 
 
 def test_column_names_take_any_letter_case(con):

@@ -89,8 +89,8 @@ def test_the_functions_agree_on_three_plain_groups(con, count):
         column(con, "SELECT count(DISTINCT id % 3) FROM memberships GROUP BY cluster_id") == [1] * 3
     )
     held = column(con, "SELECT id FROM memberships WHERE is_primary ORDER BY id")
-    assert held == column(con, "SELECT id FROM outliers WHERE NOT is_outlier ORDER BY id")
-    assert held[0] >= 3 and len(held) > 0.9 * count
+    assert held == column(con, "SELECT id FROM outliers WHERE is_clustered ORDER BY id")
+    assert held[0] >= 3 and len(held) >= 0.999 * count - 3
     summary = one(con, "FROM summary")
     assert (summary["cluster_count"], summary["coverage"]) == (3, pytest.approx(len(held) / count))
     assert (summary["rows_sampled"] < count) == (count == 9000)

@@ -60,9 +60,10 @@ def test_both_directions_find_the_clusters_of_the_model(downwards, case):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(exact._Search, "mostly_dense", lambda _: downwards)
         settings = Settings(**options, scale="none")
-        fit = search.find_clusters(
-            sampling.draw(values.T.copy(), flags(values, categorical)), settings
-        )
+        columns, is_category = values.T.copy(), flags(values, categorical)
+        kinds = np.where(is_category, "category", "number")
+        table = search.Table(columns, kinds, sampling.order_of(columns, is_category))
+        fit = search.find_clusters(table, settings)
     assert plain(fit.members) == naive.clusters(values, **options, categorical=categorical)
 
 

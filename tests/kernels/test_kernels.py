@@ -12,8 +12,8 @@ from duckdb_subout.clustering.clusters import Density, Space, clusters_in
 from duckdb_subout.clustering.regions import Region
 from duckdb_subout.features import sampling, scaling
 from duckdb_subout.features.dependence import chance_level, dependence
-from duckdb_subout.kernels import compact_groups, tree
-from duckdb_subout.kernels.dependence import BINS, pair_dependence, squared_distances
+from duckdb_subout.kernels import tree
+from duckdb_subout.kernels.dependence import BINS, pair_dependence
 from duckdb_subout.ranking import chances
 
 seeds, widths = st.integers(0, 1000), st.integers(1, 4)
@@ -68,16 +68,6 @@ def test_a_region_holds_rows_with_enough_cores_near(seed, n, width, span, eps, e
     assert (region.holds(probes.T, least, enough) == expected).all()
 
 
-def test_a_seed_grows_into_its_group_and_subspace():
-    points = np.random.default_rng(0).random((10, 500))
-    points[[1, 4, 5, 8], :120] = 0.3 + points[[1, 4, 5, 8], :120] / 50
-    members, subspaces = np.zeros((1, 8), np.int64), np.zeros((1, 10), bool)
-    compact_groups.grow(sampling.padded(points), 500, np.array([7]), 12.0, 12, members, subspaces)
-    assert np.flatnonzero(subspaces[0]).tolist() == [1, 4, 5, 8]
-    flags = np.unpackbits(members.view(np.uint8), bitorder="little")
-    assert np.flatnonzero(flags).tolist() == list(range(120))
-
-
 @seeded(25)
 @given(seeds, st.sampled_from([64, 192]), st.integers(2, BINS))
 def test_pair_dependence_is_chi_squared(seed, n, used):
@@ -98,15 +88,6 @@ def test_only_related_columns_depend_on_each_other():
     points[3], points[4] = (points[0] - 0.5) ** 2, 1.0
     related = dependence(points, np.zeros(5, bool)) > chance_level(5)
     assert np.argwhere(related).tolist() == [[0, 3], [3, 0]]
-
-
-@seeded(20)
-@given(seeds, sizes, widths)
-def test_squared_distances_skip_missing_values(seed, n, width):
-    values = generate.grid(seed, n, width, missing=0.2).T
-    found = squared_distances(values[:, :5].astype(np.float32, order="C"), sampling.padded(values))
-    expected = np.nansum((values[:, :5, None] - values[:, None]) ** 2, axis=0)
-    assert (found[:, :n] == expected).all()
 
 
 @seeded(100)

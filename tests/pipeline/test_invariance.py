@@ -1,10 +1,12 @@
 """No result depends on row order, column order or the number of threads."""
 
 import generate
+import numpy as np
 import pytest
 from support import load, rows
 
-REPEATS = generate.columns(generate.grid(0, 6000, 3, span=14, missing=0.02))
+GRID = generate.grid(0, 6000, 3, span=14, missing=0.02)
+REPEATS = generate.columns(GRID + 30 * (np.arange(6000) % 3 == 0)[:, None])
 
 
 @pytest.mark.parametrize(

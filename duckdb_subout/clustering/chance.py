@@ -1,0 +1,88 @@
+"""Which groups are denser than chance would make them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import compress, groupby
+from statistics import NormalDist
+
+import numpy as np
+
+from ..features.dependence import Subspace
+from .clusters import Group, covered
+from .nearest import nearest
+from .survey import Survey, drawn
+
+ERROR_RATE = 0.05  # the share of tables that may get a cluster, or a split, from chance alone
+LEAST_LIFT = 1.5  # times as dense; among many rows, less is beyond chance and still no cluster
+PROBES = 128  # rows that measure a group, which is enough to tell that lift from none
+_SAME = 0.9  # of a group's rows: with so many in groups of its subspace, it only divides them anew
+_COUNT = 4  # neighbours of a probe, as many as the smallest cluster has
+_BIAS, _NOISE = 0.12, 0.8  # the mean and deviation of a probe's log lift, if chance made the rows
+
+
+def _by_chance(survey: Survey, subspace: Subspace, kept: np.ndarray, is_even: bool) -> np.ndarray:
+    """The subspace with every cell that is not `kept` drawn anew: evenly from its column's range,
+    or else from the other such cells of its column."""
+    real, draws = survey.whole[list(subspace)], survey.draws(subspace)
+    if is_even:
+        found = real.min(axis=1, keepdims=True) + np.ptp(real, axis=1, keepdims=True) * draws
+    else:
+        found = np.array([drawn(own[~k], d) for own, k, d in zip(real, kept, draws, strict=True)])
+    return np.where(kept, real, found)
+
+
+def _are_denser(
+    real: np.ndarray, chance: np.ndarray, probes: list[np.ndarray], tries: int
+) -> list[bool]:
+    """Each probe counts the `chance` rows within the distance that holds _COUNT `real` ones. Most
+    of a group's must show the lift, and together they must show one beyond doubt."""
+    points, ends = real[:, np.concatenate(probes)], np.cumsum(list(map(len, probes)))
+    reach = nearest(points, real, _COUNT + 1)[1][:, -1:]
+    lifts = _COUNT / ((nearest(points, chance, 4 * _COUNT)[1] <= reach).sum(axis=1) + 0.5)
+    doubt = _NOISE * -NormalDist().inv_cdf(ERROR_RATE / tries)
+    return [
+        2 * (own >= LEAST_LIFT).sum() > len(own)
+        and (np.log(own) - _BIAS).sum() >= doubt * len(own) ** 0.5
+        for own in np.split(lifts, ends[:-1])
+    ]
+
+
+def _holding(
+    survey: Survey, groups: list[Group], is_explained: np.ndarray, min_size: int, tries: int
+) -> Iterator[Group]:
+    """Of some groups in one subspace, in which some cells are explained already.
+
+    Chance spreads rows evenly, so it never gives them all one category. A group that builds on
+    explained cells must beat the shape that its columns have by themselves.
+    """
+    subspace, counts = groups[0].subspace, is_explained.sum(axis=0)
+    is_open, columns = counts < len(subspace), list(subspace)
+    groups = [group for group in groups if is_open[group.rows].sum() >= min_size]
+    is_fresh = [(is_open & (counts > 0))[group.rows].sum() < min_size for group in groups]
+    for is_even in sorted(set(is_fresh)):
+        own = [group for group, fresh in zip(groups, is_fresh, strict=True) if fresh == is_even]
+        if is_even and survey.is_level[columns].any():
+            yield from own
+        else:
+            probes = [group.rows[is_open[group.rows]][:PROBES] for group in own]
+            chance = _by_chance(survey, subspace, is_explained, is_even)
+            picks = tries if is_even else tries * survey.points.size  # any window may have been it
+            yield from compress(own, _are_denser(survey.whole[columns], chance, probes, picks))
+
+
+def denser_than_chance(survey: Survey, groups: Sequence[Group], min_size: int) -> list[Group]:
+    """In turn, each group must earn its place with the cells that no earlier one explains. So a
+    cluster's shadow in fewer columns, the same with needless columns, a blur of several and the
+    rows where two cross all fail, and a cluster within a cluster holds."""
+    is_explained, n = np.zeros(survey.points.shape, bool), len(survey.lots)
+    kept: list[Group] = []
+    for subspace, run in groupby(groups, lambda group: group.subspace):
+        is_taken, own = covered((g for g in kept if g.subspace == subspace), n), list(run)
+        is_same = np.array([is_taken[group.rows].mean() >= _SAME for group in own])
+        found, new = list(compress(own, is_same)), list(compress(own, ~is_same))
+        if new:
+            found += _holding(survey, new, is_explained[list(subspace)], min_size, len(groups))
+        is_explained[list(subspace)] |= covered(found, n)
+        kept += found
+    return kept

@@ -1,0 +1,86 @@
+"""A sample as guided search looks at it: in the automatic scale, and with no two values equal."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..features import scaling
+from ..features.columns import ABSOLUTE, CATEGORY
+from ..features.dependence import Subspace
+from ..features.sampling import fractions
+from ..kernels.neighbours import CODE_GAP
+from ..kernels.rows import HUGE
+
+_SPECK = 0.01  # the width of a level: far below the gaps between levels, and above rounding
+_JITTER, _STAND_INS, _CHANCE = range(3)  # each draws other numbers
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Its columns are in an order that their values decide, and its rows in a random one.
+
+    A *level* is a category, or a number with only two values.
+    """
+
+    plain: np.ndarray  # [column, row]
+    points: np.ndarray  # the same, with each value spread over the step that it was rounded to
+    steps: np.ndarray
+    categorical: np.ndarray
+    is_level: np.ndarray
+    is_date: np.ndarray
+    lots: np.ndarray  # of the rows, which keep their random numbers as other rows come and go
+
+    @cached_property
+    def is_blank(self) -> np.ndarray:
+        return np.isnan(self.points)
+
+    @cached_property
+    def whole(self) -> np.ndarray:
+        """The points, with a random value of its column standing in for each blank."""
+        found = self.points.copy()
+        for j in np.flatnonzero(self.is_blank.any(axis=1)).tolist():
+            blank, (draws,) = self.is_blank[j], fractions(self.lots, [j], _STAND_INS)
+            found[j, blank] = drawn(self.points[j, ~blank], draws[blank])
+        return found
+
+    def draws(self, subspace: Subspace) -> np.ndarray:
+        """For each cell of some columns, a random number from 0 to 1."""
+        return fractions(self.lots, subspace, _CHANCE)
+
+
+def drawn(pool: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    return pool[(draws * len(pool)).astype(int)] if len(pool) else np.zeros(len(draws))
+
+
+def divided(cells: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Each row's cell, once `cells` are divided by one more category. With a blank it is -1."""
+    keys = cells * (np.fmax.reduce(codes) + 1) + codes
+    values, found = np.unique(np.where((cells < 0) | np.isnan(keys), -1, keys), return_inverse=True)
+    return found - (values[0] < 0)
+
+
+def _steps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The usual gap between each column's distinct values, and how many gaps there are."""
+    gaps = np.diff(np.sort(values, axis=1), axis=1, append=np.nan)
+    is_gap = gaps > 0
+    counts, ordered = is_gap.sum(axis=1), np.sort(np.where(is_gap, gaps, np.inf), axis=1)
+    return np.where(counts, ordered[np.arange(len(values)), (counts - 1) // 2], 0), counts
+
+
+def survey_of(
+    values: np.ndarray, scales: np.ndarray, kinds: np.ndarray, lots: np.ndarray
+) -> Survey:
+    """Without the spreading, each whole number or rounded price would be a hill of its own."""
+    values, noise = values.clip(-HUGE, HUGE), fractions(lots, range(len(values)), _JITTER) - 0.5
+    (steps, gaps), categorical = _steps(values), kinds == CATEGORY
+    is_level = categorical | (gaps <= 1)
+    steps[is_level] = 0
+    points = scaling.apply(values + noise * steps[:, None], scales)
+    points[categorical] *= CODE_GAP
+    points[is_level] += noise[is_level] * _SPECK
+    steps = np.where(is_level, 1, steps * scales[:, scaling.GAIN] / scales[:, scaling.UNIT])
+    plain, is_date = scaling.apply(values, scales), np.array([k in ABSOLUTE for k in kinds])
+    return Survey(plain, points, steps, categorical, is_level, is_date, lots)
