@@ -54,7 +54,8 @@ def _holding(
     """Of some groups in one subspace, in which some cells are explained already.
 
     Chance spreads rows evenly, so it never gives them all one category. A group that builds on
-    explained cells must beat the shape that its columns have by themselves.
+    explained cells must beat the shape that its columns have by themselves. If those that do hold
+    most of the table, the subspace is a true one, and its other groups come with them.
     """
     subspace, counts = groups[0].subspace, is_explained.sum(axis=0)
     is_open, columns = counts < len(subspace), list(subspace)
@@ -68,7 +69,10 @@ def _holding(
             probes = [group.rows[is_open[group.rows]][:PROBES] for group in own]
             chance = _by_chance(survey, subspace, is_explained, is_even)
             picks = tries if is_even else tries * survey.points.size  # any window may have been it
-            yield from compress(own, _are_denser(survey.whole[columns], chance, probes, picks))
+            holds = _are_denser(survey.whole[columns], chance, probes, picks)
+            sizes = np.array([len(group.rows) for group in own])
+            is_whole = not is_even and 2 * sizes[holds].sum() > len(counts)
+            yield from own if is_whole else compress(own, holds)
 
 
 def denser_than_chance(survey: Survey, groups: Sequence[Group], min_size: int) -> list[Group]:

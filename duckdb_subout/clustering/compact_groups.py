@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..features.dependence import chance_level, linked
+from ..features.dependence import Subspace, chance_level, linked
 from ..features.sampling import padded
 from ..kernels.compact_groups import Bits, Table, grow
 from ..kernels.windows import WORD
 from ..runtime import tasks
+from . import hills
 from .chance import ERROR_RATE, LEAST_LIFT
-from .clusters import Group, Settings, block
+from .clusters import Group, Settings, block, covered
 from .survey import Survey
 
 _SEEDS = 256  # rows in no group so far; a group of 2% of them has one in 99 tables of 100
 _ROWS_A_SEED = 4  # fewer than any cluster has
 _INNER_SEEDS = 16  # of each group; a quarter of its rows has one in 99 groups of 100
 _TAIL = 0.25  # of a group's size, up to which a group that borders it is a part of it
+_HINTS = 8  # subspaces that are followed up: a budget, since each takes a search of all rows
 _BATCH = 32  # seeds between chances to cancel
 
 
@@ -30,48 +32,51 @@ def _flags(bits: np.ndarray, n: int) -> np.ndarray:
     return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little").view(bool)
 
 
-def _grown(
-    table: Table, seeds: np.ndarray, pool: np.ndarray, rows: np.ndarray, columns: np.ndarray
-) -> list[Bits]:
-    """The rows and columns of the groups that grow from seeds, within some `rows` and `columns`."""
-    tasks.checkpoint()
-    members, subspaces = np.tile(rows, (len(seeds), 1)), np.tile(columns, (len(seeds), 1))
-    grow(table, seeds, pool, members, subspaces)
-    return [(members[s], subspaces[s].clip(0, 1)) for s in np.flatnonzero(subspaces.any(axis=1))]
+class _Search:
+    def __init__(self, table: Table) -> None:
+        self.table, self.none = table, np.zeros(len(table.points), np.uint8)
+        self.hints: dict[Subspace, list[int]] = {}  # the seeds that gave each
 
+    def grown(self, seeds: np.ndarray, pool: np.ndarray, start: Bits) -> list[Bits]:
+        tasks.checkpoint()
+        members, subspaces = (np.tile(own, (len(seeds), 1)) for own in start)
+        grow(self.table, seeds, pool, members, subspaces, hints := np.zeros(subspaces.shape, bool))
+        is_group = subspaces.any(axis=1)
+        for s in np.flatnonzero(hints.any(axis=1) & ~is_group & (start[0] is self.table.every)):
+            self.hints.setdefault(tuple(np.flatnonzero(hints[s]).tolist()), []).append(seeds[s])
+        return [(members[s], subspaces[s].clip(0, 1)) for s in np.flatnonzero(is_group)]
 
-def _within(table: Table, rows: np.ndarray, columns: np.ndarray) -> list[Bits]:
-    seeds = np.flatnonzero(_flags(rows, table.rows))
-    if len(seeds) < table.min_rows:
-        return []
-    count = min(_INNER_SEEDS, len(seeds) // _ROWS_A_SEED)
-    return _grown(table, seeds[:count], table.every.copy(), rows, columns)
+    def within(self, group: Bits) -> list[Bits]:
+        seeds = np.flatnonzero(_flags(group[0], self.table.rows))
+        if len(seeds) < self.table.min_rows:
+            return []
+        count = min(_INNER_SEEDS, len(seeds) // _ROWS_A_SEED)
+        return self.grown(seeds[:count], self.table.every.copy(), group)
 
+    def outermost(self) -> list[Bits]:
+        """Each is sought among the rows that are in none so far, and those may be the last one."""
+        found: list[Bits] = []
+        (every, n), start = (self.table.every, self.table.rows), 0
+        free = every.copy()
+        for left in range(min(_SEEDS, n // _ROWS_A_SEED), 0, -_BATCH):
+            seeds = start + np.flatnonzero(_flags(free, n)[start:])[: min(left, _BATCH)]
+            if not len(seeds):
+                break
+            found, start = found + self.grown(seeds, free, (every, self.none)), seeds[-1] + 1
+        return found and found + self.within((free, self.none))
 
-def _outermost(table: Table) -> list[Bits]:
-    """Each is sought among the rows that are in none so far, and those may be the last one."""
-    found: list[Bits] = []
-    free, none, start = table.every.copy(), np.zeros(len(table.points), np.uint8), 0
-    for left in range(min(_SEEDS, table.rows // _ROWS_A_SEED), 0, -_BATCH):
-        seeds = start + np.flatnonzero(_flags(free, table.rows)[start:])[: min(left, _BATCH)]
-        if not len(seeds):
-            break
-        found, start = found + _grown(table, seeds, free, table.every, none), seeds[-1] + 1
-    return found and found + _within(table, free, none)
-
-
-def _search(table: Table) -> list[Group]:
-    found, groups = _outermost(table), []
-    known: dict[bytes, np.ndarray] = {}  # by subspace: flags for the rows of its groups
-    for bits, columns in found:  # which grows, as groups are found within groups
-        rows = np.flatnonzero(_flags(bits, table.rows))
-        before = known.setdefault(columns.tobytes(), np.zeros(table.rows, bool))
-        if 2 * before[rows].sum() < len(rows):
-            before[rows] = True
-            groups.append(Group(tuple(np.flatnonzero(columns).tolist()), rows))
-            if len(groups) * _INNER_SEEDS <= _SEEDS:
-                found += _within(table, bits, columns)
-    return groups
+    def groups(self) -> list[Group]:
+        found, groups, n = self.outermost(), [], self.table.rows
+        known: dict[bytes, np.ndarray] = {}  # by subspace: flags for the rows of its groups
+        for bits, columns in found:  # which grows, as groups are found within groups
+            rows = np.flatnonzero(_flags(bits, n))
+            before = known.setdefault(columns.tobytes(), np.zeros(n, bool))
+            if 2 * before[rows].sum() < len(rows):
+                before[rows] = True
+                groups.append(Group(tuple(np.flatnonzero(columns).tolist()), rows))
+                if len(groups) * _INNER_SEEDS <= _SEEDS:
+                    found += self.within((bits, columns))
+        return groups
 
 
 def _box(survey: Survey, group: Group) -> tuple[np.ndarray, np.ndarray]:
@@ -121,14 +126,45 @@ def _surprise(survey: Survey, group: Group) -> float:
     return size * float(np.log(size / n) - np.log(shares).sum())
 
 
+def _stretched(
+    survey: Survey, hints: list[Group], found: list[Group], min_size: int
+) -> list[Group]:
+    """Groups that no box fits, such as curves: the hills at the seeds that hint at one subspace."""
+    own: list[Group] = []
+    followed: list[tuple[set[int], int]] = []
+    for subspace, seeds in hints:
+        columns = set(subspace)
+        wider = (group for group in found + own if set(group.subspace) >= columns)
+        seeds = seeds[~covered(wider, len(survey.lots))[seeds]]
+        is_echo = any(  # of a subspace with far more seeds, but for some columns
+            votes >= 2 * len(seeds) and (other < columns or columns < other)
+            for other, votes in followed
+        )
+        is_open = len(followed) < _HINTS and len(seeds) >= hills.VOTES
+        if is_open and not is_echo and not survey.is_level[list(subspace)].any():
+            own += hills.around(survey, Group(subspace, seeds), min_size, _HINTS)
+            followed.append((columns, len(seeds)))
+    return own
+
+
 def find(survey: Survey, settings: Settings, min_size: int) -> list[Group]:
     """The most surprising first."""
     width, n = survey.points.shape
+    if width < 2:
+        return []
     threshold = float(np.log(width * n / ERROR_RATE))  # about so many windows are tried
     blanks, every = _bits(survey.is_blank), _bits(np.ones(n, bool))
-    table = Table(padded(survey.points), blanks, every, survey.steps, n, threshold, min_size)
-    groups = _search(table) if width > 1 else []
-    groups = [_narrowed(survey, group, settings.max_dims or width) for group in groups]
-    groups = [group for group in groups if len(group.subspace) >= settings.min_dims]
-    ranked = [(_surprise(survey, group), group) for group in _with_tails(survey, groups)]
-    return [group for gain, group in sorted(ranked, key=lambda pair: -pair[0]) if gain > 0]
+    search = _Search(
+        Table(padded(survey.points), blanks, every, survey.steps, n, threshold, min_size)
+    )
+    most = settings.max_dims or width
+    groups = [_narrowed(survey, group, most) for group in search.groups()]
+    groups = _with_tails(survey, [g for g in groups if len(g.subspace) >= settings.min_dims])
+    ranked = sorted(((_surprise(survey, group), group) for group in groups), key=lambda p: -p[0])
+    hints = [
+        Group(subspace, np.array(seeds))
+        for subspace, seeds in sorted(search.hints.items(), key=lambda hint: -len(hint[1]))
+        if len(seeds) >= hills.VOTES and settings.min_dims <= len(subspace) <= most
+    ]
+    groups = [group for gain, group in ranked if gain > 0]
+    return groups + _stretched(survey, hints, groups, min_size)

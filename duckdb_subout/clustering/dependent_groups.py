@@ -85,4 +85,4 @@ def find(survey: Survey, settings: Settings, min_size: int) -> list[Group]:
         columns += spare[: max(settings.min_dims - len(columns), 0)]
         subspaces.add(_subspace(survey, columns, told, settings, min_size))
     wide = sorted((s for s in subspaces if len(s) >= settings.min_dims), key=lambda s: (len(s), s))
-    return [g for s in wide for g in hills.groups(survey, s, np.arange(n), min_size, len(wide))]
+    return [g for s in wide for g in hills.all_in(survey, s, min_size, len(wide))]

@@ -8,7 +8,7 @@ takes all columns at once, so it reaches a 60-dimensional group without visiting
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def _surprise(both: int, size: int, share: float) -> float:
 @step
 def _first(table: Table, windows: np.ndarray, shares: np.ndarray) -> int:
     """A column of the most surprising pair of windows, or -1."""
-    best, column, ceiling = table.threshold, -1, 1.0
+    best, column, ceiling = table.threshold / 2, -1, 1.0  # further columns will have to bear it out
     for _ in range(min(_STARTS, len(windows))):
         first = -1
         for j in range(len(windows)):
@@ -184,38 +184,47 @@ def _select(table: Table, windows: np.ndarray, group: Bits) -> int:
 
 
 @step
-def _settle(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits) -> bool:
+def _settle(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits, hint: Any) -> bool:
     """Fit windows and rows to one another. False if no group stays.
 
-    A window that cut a slice from something wider grows, until it is too wide and is dropped.
+    A window that cut a slice from something wider grows, until it is too wide and is dropped. So do
+    all the windows on a curve; the columns that they had after the first round are in the `hint`.
     """
-    (rows, chosen), is_settled = group, ZERO > 0
-    size = _shared(rows, pool)
-    for _ in range(_ROUNDS):
-        changes = _refit(table, pool, windows, group, is_settled) + _select(table, windows, group)
+    (rows, chosen), is_open = group, ZERO == 0
+    size, was_steady = _shared(rows, pool), False
+    for turn in range(_ROUNDS):
+        changes = _refit(table, pool, windows, group, is_open) + _select(table, windows, group)
         before, size = size, _shared(rows, pool)
         if _width(chosen) < 2 or size < table.min_rows:
             return False
-        was_settled, is_settled = is_settled, not changes and size <= before + np.sqrt(before)
-        if was_settled and is_settled:
+        for j in range(len(chosen) if turn == 0 else 0):
+            hint[j] = chosen[j] > 0
+        is_open = not changes and size <= before + np.sqrt(before)
+        if was_steady and is_open:
             return True
+        was_steady = is_open
     return False
 
 
 @kernel
 def grow(
-    table: Table, seeds: np.ndarray, pool: np.ndarray, members: np.ndarray, subspaces: np.ndarray
+    table: Table,
+    seeds: np.ndarray,
+    pool: np.ndarray,
+    members: np.ndarray,
+    subspaces: np.ndarray,
+    hints: np.ndarray,
 ) -> None:
     """For each seed, narrow the bits of its `members` and add to the flags of its `subspaces` until
     they are a group's, or clear the flags. Only rows of the `pool` shape a group, and it takes them
-    out."""
+    out. `hints` get the columns in which rows gather near each seed, group or not."""
     windows = np.empty((len(table.points), members.shape[1]), np.int64)
     for s in range(len(seeds)):
         group, seed, before = (members[s], subspaces[s]), seeds[s], _width(subspaces[s])
         if (
             pool[seed // WORD] >> seed % WORD & 1
             and _core(table, seed, pool, windows, group)
-            and _settle(table, pool, windows, group)
+            and _settle(table, pool, windows, group, hints[s])
             and _width(subspaces[s]) > before
         ):
             for word in range(len(pool)):

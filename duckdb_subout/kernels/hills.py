@@ -16,7 +16,7 @@ from .simd import LANES, fused, load, store
 
 _PARTS = 8  # of the stretch between two hills; a valley is any run of them
 _SHALLOW = 0.9  # of a hill's height: a dip to so much may come from the scale, or an edge
-_SHEET = 2  # dimensions. In more, neighbours reach across a valley, and radii show less of it
+_SOLID = 3  # dimensions. In more, neighbours reach across a valley, and radii show less of it
 _RIDGE = 0.5  # keeps a direction from fitting the noise of few rows in many columns
 _LEAST_RIDGE = 1e-3  # so that the matrix can be inverted in float32
 _TINY = 1e-12
@@ -169,7 +169,7 @@ def _apart(terrain: Terrain, rows: np.ndarray, left: int, depth: float) -> float
         work[1, i], growth = terrain.radius[rows[i]], growth + terrain.growth[rows[i]]
     _project(terrain, rows, left, work[0])
     dimension = min(len(rows) / growth, terrain.width)
-    return max(gap, valley(work[0], left, work[1], dimension * max(1, dimension / _SHEET)))
+    return max(gap, valley(work[0], left, work[1], dimension * max(1, dimension / _SOLID)))
 
 
 @kernel
