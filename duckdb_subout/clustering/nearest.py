@@ -11,12 +11,13 @@ from ..runtime import tasks
 
 _WORDS = 2 * SAMPLE_ROWS // WORD  # searched each way, which keeps a larger sample's time linear
 _PROBES_A_TASK = 1024
+_FAR = 1e15  # units; the square of more would overflow
 _DONORS = 8  # one of so many rows has the value, unless most of a column is blank
 
 
 def nearest(probes: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """For each of `probes[column, row]`: the `k` nearest `points` and their distances, in rising
-    order. Probes may have blanks."""
+    order. Probes may have some blanks."""
     k, columns = min(k, points.shape[1]), np.arange(len(points))
     widest = points.var(axis=1).argmax()
     columns[[0, widest]] = widest, 0
@@ -36,14 +37,15 @@ def nearest(probes: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray,
 
 def in_units(points: np.ndarray) -> tuple[np.ndarray, float]:
     """Moved and scaled to where float32 holds them, whatever the `scale`; and the unit."""
-    offsets = points - np.fmin.reduce(points[:, :WORD], axis=1, keepdims=True, initial=np.inf)
-    offsets = np.where(np.isinf(offsets), points, offsets)
-    unit = float(np.median(np.fmax.reduce(np.abs(offsets[:, :WORD]), axis=0))) or 1.0
-    return (offsets / unit).clip(-1e15, 1e15), unit
+    middle = min(points.shape[1], WORD) // 2
+    offsets = points - np.sort(points[:, :WORD])[:, middle, None]
+    sizes = np.abs(offsets).max(axis=0)
+    unit = float(np.sort(sizes[:WORD])[middle] or sizes.max() or 1)
+    return (offsets / unit).clip(-_FAR, _FAR), unit
 
 
 def filled(points: np.ndarray) -> np.ndarray:
-    """With each blank taken from the nearest row that has the value. No column is all blank."""
+    """With each blank taken from the nearest row that has the value. No row or column is all blank."""
     is_blank = np.isnan(points)
     rows = np.flatnonzero(is_blank.any(axis=0))
     if not len(rows):

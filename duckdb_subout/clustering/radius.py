@@ -50,7 +50,7 @@ def _to_others(own: Space, others: np.ndarray, reach: float) -> np.ndarray:
     if not others.size:
         return np.empty(0)
     size, (both, unit) = len(own.weights), in_units(np.hstack([own.points, others]))
-    return np.sort(nearest(both[:, size:], both[:, :size], 1)[1][:, 0]) * unit
+    return np.sort(nearest(both[:, size:], both[:, :size], 1)[1][:, 0]).astype(float) * unit
 
 
 def _connected(own: Space, rule: Density, others: np.ndarray) -> tuple[Cluster | None, float]:
@@ -76,8 +76,9 @@ def _connected(own: Space, rule: Density, others: np.ndarray) -> tuple[Cluster |
 def region_of(space: Space, group: Group, is_other: np.ndarray, min_pts: int) -> Region | None:
     """`is_other` flags the rows that are in no group of its subspace. Among such rows a radius
     must stay short. None if too few of the group's rows are connected."""
-    columns, size = list(group.subspace), len(group.rows)
-    points = block(space.points, columns, group.rows)
+    columns, points = list(group.subspace), block(space.points, *group)
+    points = points[:, 2 * np.isnan(points).sum(axis=0) < len(points)]
+    size = points.shape[1]
     if size < max(min_pts, 2) or np.isnan(points).all(axis=1).any():
         return None
     own = _distinct(filled(points), space.categorical[columns])

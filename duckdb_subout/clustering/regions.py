@@ -55,12 +55,16 @@ class Region:
         return found == 0
 
 
+def _turn(region: Region) -> tuple:
+    """Ties between rivals go by this, since it does not depend on how they are numbered."""
+    return region.eps, region.cores.sum(axis=1).max(), region.cores.tobytes()
+
+
 class _Rivals:
     """Regions of one subspace. A row goes to the one with the nearest core that reaches it."""
 
     def __init__(self, regions: list[Region], labels: list[int]) -> None:
-        # Ties are broken by this order, so it must not depend on how the regions are numbered.
-        labels = sorted(labels, key=lambda c: (regions[c].eps, regions[c].cores.sum(axis=1).max()))
+        labels = sorted(labels, key=lambda c: _turn(regions[c]))
         own, self.labels = [regions[label] for label in labels], np.array(labels)
         radii, sizes = np.array([r.eps for r in own]), [len(r.cores) for r in own]
         self.columns, self.limit = own[0].columns, float(radii.max() ** 2)

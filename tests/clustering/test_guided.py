@@ -4,7 +4,13 @@ import generate
 import naive
 import numpy as np
 import pytest
-from support import arguments, column, load, one, rows
+from hypothesis import given
+from hypothesis import strategies as st
+from support import arguments, column, load, one, rows, seeded
+
+from duckdb_subout.clustering import search
+from duckdb_subout.clustering.clusters import Settings
+from duckdb_subout.features import sampling
 
 NAMES = [f"x{j}" for j in range(80)]
 
@@ -128,6 +134,24 @@ def test_rings_around_each_other_are_two_clusters(con, strewn):
     assert min(match(clusters, range(k, 2000, 2)) for k in range(2)) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_lines_and_arcs_are_found_in_columns_that_they_partly_share(con, seed):
+    rng = np.random.default_rng(seed)
+    values, t = rng.random((4000, 12)), rng.random((1000, 1))
+    shapes = {
+        (0, 1, 2, 3): 0.5 + (t - 0.5) * [0.8, -0.6, 0.7, 0.9],
+        (3, 4, 5): np.hstack([0.2 + 0.6 * t, 0.2 + 2.4 * (t - 0.5) ** 2, 0.8 - t**2 / 2]),
+        (1, 5, 6, 7, 8): 0.5 + rng.normal(size=(1000, 1)) * [0.1, 0.1, -0.1, 0.1, -0.1],
+    }
+    for k, (columns, own) in enumerate(shapes.items()):
+        values[1000 * k : 1000 * k + 1000, columns] = rng.normal(own, 0.01)
+    clusters = found(con, values)
+    assert len(clusters) == 3
+    assert all(
+        match(clusters, range(1000 * k, 1000 * k + 1000), c) > 0.9 for k, c in enumerate(shapes)
+    )
+
+
 def test_long_groups_side_by_side_are_told_apart(con):
     rng = np.random.default_rng(0)
     along, across = rng.normal(0, 10, 1500), rng.normal(6 * (np.arange(1500) % 2), 1)
@@ -248,7 +272,7 @@ def test_given_eps_clusters_are_those_of_the_definition_in_the_subspaces_found(c
 
 @pytest.mark.parametrize("n", [6000, 3000])
 @pytest.mark.parametrize(
-    ("given", "count"),
+    ("options", "count"),
     [
         ({}, 4),
         ({"min_size": 200}, 3),
@@ -257,13 +281,13 @@ def test_given_eps_clusters_are_those_of_the_definition_in_the_subspaces_found(c
         ({"min_size": 3}, 4),
     ],
 )
-def test_given_counts_are_honoured_and_summary_repeats_the_run(con, n, given, count):
+def test_given_counts_are_honoured_and_summary_repeats_the_run(con, n, options, count):
     values = planted(np.random.default_rng(0), 6000, 16, UNEVEN)[:: 6000 // n]
-    clusters = found(con, values, **given)
+    clusters = found(con, values, **options)
     assert len(clusters) == count
-    call = f"subout.summary('t', {arguments({'id': 'id'} | given)})"
+    call = f"subout.summary('t', {arguments({'id': 'id'} | options)})"
     used = one(con, f"SELECT eps, min_pts, min_size, search FROM {call}")
-    assert given.items() <= used.items() and found(con, values, **used) == clusters
+    assert options.items() <= used.items() and found(con, values, **used) == clusters
 
 
 def test_a_small_min_size_finds_a_group_that_the_usual_sample_misses(con):
@@ -289,3 +313,43 @@ def test_peer_groups_are_the_clusters_of_the_meta_table(con):
     )
     clusters = "SELECT description, size FROM subout.clusters('birds', 'id')"
     assert sorted(con.execute(peers).fetchall()) == sorted(con.execute(clusters).fetchall())
+
+
+@st.composite
+def awkward_tables(draw):
+    """Groups on a grid, with blanks, infinities, constants and categories; and any options."""
+    seed, n = draw(st.integers(0, 999)), draw(st.sampled_from([20, 21, 64, 130, 700]))
+    width, span = draw(st.integers(1, 7)), draw(st.sampled_from([1, 2, 3, 20, 1000]))
+    levels = tuple(range(draw(st.integers(0, min(width, 3)))))
+    missing, infinite = draw(st.sampled_from([0, 0.03, 0.3, 0.7])), draw(st.sampled_from([0, 0.05]))
+    values = generate.grid(seed, n, width, span, missing, infinite, levels)
+    is_apart = np.arange(n)[:, None] % 3 == 0
+    values += is_apart * (np.arange(width) % 4 < 3) * draw(st.sampled_from([0, 3])) * span
+    values[:, len(levels) :] *= draw(st.sampled_from([1, 1e-60, 1e60]))
+    least = draw(st.integers(1, min(width, 3)))
+    options = {
+        "min_dims": least,
+        "max_dims": draw(st.sampled_from([None, least, least + 1])),
+        "scale": draw(st.sampled_from(["auto", "minmax", "none"])),
+        "eps": draw(st.sampled_from([None, None, None, 0.1])),
+        "min_pts": draw(st.sampled_from([None, None, 1, 2, 30])),
+        "min_size": draw(st.sampled_from([None, None, 1, 15])),
+    }
+    return values.T.copy(), np.isin(np.arange(width), levels), options
+
+
+@seeded(300)
+@given(awkward_tables())
+def test_any_table_gives_clusters_that_keep_to_the_options(case):
+    values, is_category, options = case
+    kinds = np.where(is_category, "category", "number")
+    table = search.Table(values, kinds, sampling.order_of(values, is_category))
+    fit = search.find_clusters(table, Settings(**options, search="guided"))
+    for cluster, assigned in zip(fit.members, fit.model.regions, strict=True):
+        assert len(cluster.rows) >= fit.model.rule.min_size and 0 < assigned.eps < np.inf
+        assert options["min_dims"] <= len(cluster.subspace) <= (options["max_dims"] or 99)
+        for j in np.flatnonzero(is_category[list(cluster.subspace)]):
+            own = values[cluster.subspace[j], cluster.rows]
+            assert np.nanmin(own) == np.nanmax(own)
+    points, n = fit.model.points(values, 0, values.shape[1]), values.shape[1]
+    assert (fit.model.territories.primary(points, options["min_dims"]) == fit.primary(n)).all()
