@@ -17,6 +17,7 @@ from ..kernels.simd import LANES
 RESOLUTION = 0.02  # of a column's usual range: rows that are nearer than this are alike
 BROAD_SIZE = 4  # tiles a round: samples of 16 rows, to which a group of a few per cent is remote
 _SURE = 0.02  # the share of rows that go through every round
+_READ = 100  # and at least so many: the top rows that people read, whose order must be steady
 _NO_PARTS = np.empty((0, 0), np.float32)
 
 
@@ -116,7 +117,6 @@ class View:
 
         Such a `share` of the rows go on to the second round, and half as many to each next one.
         """
-        places = (1 - np.maximum(share * 0.5 ** np.arange(len(self.levels)), _SURE)) * (
-            len(distances) - 1
-        )
+        sure, halves = max(_SURE, min(_READ / len(distances), share)), np.arange(len(self.levels))
+        places = (1 - np.maximum(share * 0.5**halves, sure)) * (len(distances) - 1)
         return replace(self, levels=np.sort(distances)[places.astype(int)].astype(float))
