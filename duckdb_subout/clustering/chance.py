@@ -22,11 +22,12 @@ _BIAS, _NOISE = 0.12, 0.8  # the mean and deviation of a probe's log lift, if ch
 
 
 def _by_chance(survey: Survey, subspace: Subspace, kept: np.ndarray, is_even: bool) -> np.ndarray:
-    """The subspace with every cell that is not `kept` drawn anew: evenly from its column's range,
-    or else from the other such cells of its column."""
+    """The subspace with every cell that is not `kept` drawn anew: a number evenly from its column's
+    range, or else any from the other such cells of its column."""
     real, draws = survey.whole[list(subspace)], survey.draws(subspace)
     if is_even:
         found = real.min(axis=1, keepdims=True) + np.ptp(real, axis=1, keepdims=True) * draws
+        kept = kept | survey.categorical[list(subspace), None]
     else:
         found = np.array([drawn(own[~k], d) for own, k, d in zip(real, kept, draws, strict=True)])
     return np.where(kept, real, found)
@@ -53,26 +54,35 @@ def _holding(
 ) -> Iterator[Group]:
     """Of some groups in one subspace, in which some cells are explained already.
 
-    Chance spreads rows evenly, so it never gives them all one category. A group that builds on
-    explained cells must beat the shape that its columns have by themselves. If those that do hold
-    most of the table, the subspace is a true one, and its other groups come with them.
+    Chance spreads numbers evenly. A category's rows need not beat that, unless they may be the
+    noise that earlier groups left. A group that builds on explained cells must beat the shape that
+    its columns have by themselves; if those that do hold most of the table, the subspace is a true
+    one, and its other groups come with them.
     """
     subspace, counts = groups[0].subspace, is_explained.sum(axis=0)
-    is_open, columns = counts < len(subspace), list(subspace)
+    is_open, real = counts < len(subspace), survey.whole[list(subspace)]
+
+    def holds(own: list[Group], is_even: bool, picks: int) -> np.ndarray:
+        probes = [group.rows[is_open[group.rows]][:PROBES] for group in own]
+        chance = _by_chance(survey, subspace, is_explained, is_even)
+        return np.array(_are_denser(real, chance, probes, picks))
+
     groups = [group for group in groups if is_open[group.rows].sum() >= min_size]
-    is_fresh = [(is_open & (counts > 0))[group.rows].sum() < min_size for group in groups]
-    for is_even in sorted(set(is_fresh)):
-        own = [group for group, fresh in zip(groups, is_fresh, strict=True) if fresh == is_even]
-        if is_even and survey.is_level[columns].any():
-            yield from own
-        else:
-            probes = [group.rows[is_open[group.rows]][:PROBES] for group in own]
-            chance = _by_chance(survey, subspace, is_explained, is_even)
-            picks = tries if is_even else tries * survey.points.size  # any window may have been it
-            holds = _are_denser(survey.whole[columns], chance, probes, picks)
-            sizes = np.array([len(group.rows) for group in own])
-            is_whole = not is_even and 2 * sizes[holds].sum() > len(counts)
-            yield from own if is_whole else compress(own, holds)
+    is_fresh = np.array([(is_open & (counts > 0))[g.rows].sum() < min_size for g in groups], bool)
+    fresh, building = list(compress(groups, is_fresh)), list(compress(groups, ~is_fresh))
+    if building:
+        flags = holds(building, False, tries * survey.points.size)  # any window may have been it
+        is_true = 2 * sum(len(group.rows) for group in compress(building, flags)) > len(counts)
+        yield from compress(building, flags | is_true)
+    is_category = survey.categorical[list(subspace)]
+    if is_category.all() or (is_category.any() and not counts.any()):
+        yield from fresh
+        return
+    while fresh and (flags := holds(fresh, True, tries)).any():
+        yield from compress(fresh, flags)
+        # A large group's rows are not chance's to spread over a small one.
+        is_explained = is_explained | covered(compress(fresh, flags), len(counts))
+        fresh = list(compress(fresh, ~flags))
 
 
 def denser_than_chance(survey: Survey, groups: Sequence[Group], min_size: int) -> list[Group]:

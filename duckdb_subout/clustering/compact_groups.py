@@ -42,7 +42,7 @@ class _Search:
         members, subspaces = (np.tile(own, (len(seeds), 1)) for own in start)
         grow(self.table, seeds, pool, members, subspaces, hints := np.zeros(subspaces.shape, bool))
         is_group = subspaces.any(axis=1)
-        for s in np.flatnonzero(hints.any(axis=1) & ~is_group & (start[0] is self.table.every)):
+        for s in np.flatnonzero(hints.any(axis=1) & ~is_group & (start[1] is self.none)):
             self.hints.setdefault(tuple(np.flatnonzero(hints[s]).tolist()), []).append(seeds[s])
         return [(members[s], subspaces[s].clip(0, 1)) for s in np.flatnonzero(is_group)]
 
@@ -141,7 +141,7 @@ def _stretched(
             for other, votes in followed
         )
         is_open = len(followed) < _HINTS and len(seeds) >= hills.VOTES
-        if is_open and not is_echo and not survey.is_level[list(subspace)].any():
+        if is_open and not is_echo and not survey.categorical[list(subspace)].any():
             own += hills.around(survey, Group(subspace, seeds), min_size, _HINTS)
             followed.append((columns, len(seeds)))
     return own

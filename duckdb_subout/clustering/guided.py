@@ -10,7 +10,16 @@ import numpy as np
 from ..runtime import tasks
 from . import compact_groups, dependent_groups
 from .chance import denser_than_chance
-from .clusters import Cluster, Density, Group, Settings, Space, clusters_in, without_redundant
+from .clusters import (
+    Cluster,
+    Density,
+    Group,
+    Settings,
+    Space,
+    clusters_in,
+    covered,
+    without_redundant,
+)
 from .radius import region_of
 from .regions import Region, Territories
 from .survey import Survey
@@ -28,12 +37,15 @@ class Found(NamedTuple):
 
 
 def _needed(clusters: list[Cluster], n: int, settings: Settings) -> list[Cluster]:
-    """Definition 3. And the table as a whole is one cluster, in however many subspaces it is."""
+    """Definition 3. And the table as a whole is a cluster once, where others do not divide it."""
     if settings.keep_redundant:
         return clusters
     kept = without_redundant(clusters, np.ones(n), settings.redundancy)
-    clouds = sorted((c for c in kept if len(c.rows) >= _CLOUD * n), key=lambda c: len(c.subspace))
-    return [cluster for cluster in kept if not any(cluster is cloud for cloud in clouds[:-1])]
+    parts = [cluster for cluster in kept if len(cluster.rows) < _CLOUD * n]
+    clouds = [cluster for cluster in kept if len(cluster.rows) >= _CLOUD * n]
+    if not clouds or covered(parts, n).mean() >= _CLOUD:
+        return parts
+    return [max(clouds, key=lambda cluster: len(cluster.subspace)), *parts]
 
 
 def _apart(groups: list[Group], n: int) -> list[Group]:

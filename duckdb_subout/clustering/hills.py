@@ -15,6 +15,7 @@ from .survey import Survey, divided
 from .valleys import joined
 
 VOTES = 3  # seeds that must agree on a subspace, and on a hill in it; fewer do so by chance
+_MANY_VOTES = 16  # earn a search of all rows; fewer only where a glance shows noise around them
 _NEIGHBOURS = 12  # through which hills touch; with fewer, chance gaps part the rows on a line
 _NOISE_SPAN = 6.5  # quartile deviations, or four sigma: all the radii that even noise has
 _CUTS = 12  # that are tried between two layers
@@ -113,15 +114,16 @@ def all_in(survey: Survey, subspace: Subspace, min_size: int, subspaces: int) ->
 
 
 def around(survey: Survey, seeds: Group, min_size: int, subspaces: int) -> list[Group]:
-    """The hills of a subspace of numbers that hold some seeds, if they stand among noise."""
+    """The hills of a subspace of numbers that hold some seeds, if they stand out from the rest."""
     numbers = list(seeds.subspace)
     rows = np.flatnonzero(_judged(survey, numbers))
     places = np.flatnonzero(np.isin(rows, seeds.rows))
     if len(places) < VOTES or len(rows) < 2 * min_size:
         return []
-    glance = _Layout(_numbers(survey, numbers, rows[:_GLANCE]))
-    if np.quantile(glance.radii, 1 - _STREWN) < glance.anywhere[0]:
-        return []
+    if len(places) < _MANY_VOTES:
+        glance = _Layout(_numbers(survey, numbers, rows[:_GLANCE]))
+        if np.quantile(glance.radii, 1 - _STREWN) < glance.anywhere[0]:
+            return []
     layout = _Layout(_numbers(survey, numbers, rows))
     if (is_noise := layout.looser(places)) is None:
         return []

@@ -12,6 +12,7 @@ from ..runtime import tasks
 _WORDS = 2 * SAMPLE_ROWS // WORD  # searched each way, which keeps a larger sample's time linear
 _PROBES_A_TASK = 1024
 _FAR = 1e15  # units; the square of more would overflow
+_COMPLETE = 0.2  # of the rows: so many still show each small cluster a few times
 _DONORS = 8  # one of so many rows has the value, unless most of a column is blank
 
 
@@ -45,16 +46,21 @@ def in_units(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def filled(points: np.ndarray) -> np.ndarray:
-    """With each blank taken from the nearest row that has the value. No row or column is all blank."""
+    """With each blank taken from the nearest row that has the value. No row or column is empty.
+
+    Where few rows are complete, the others are compared with medians in their blanks.
+    """
     is_blank = np.isnan(points)
-    rows = np.flatnonzero(is_blank.any(axis=0))
-    if not len(rows):
+    is_whole = ~is_blank.any(axis=0)
+    if is_whole.all():
         return points
+    rows = np.flatnonzero(~is_whole)
+    donors = np.flatnonzero(is_whole | (is_whole.mean() < _COMPLETE))
     found = np.where(is_blank, np.nanmedian(points, axis=1, keepdims=True), points)
     block = in_units(found)[0]
-    near = nearest(np.where(is_blank, np.nan, block)[:, rows], block, _DONORS + 1)[0]
+    near = nearest(np.where(is_blank, np.nan, block)[:, rows], block[:, donors], _DONORS)[0]
     columns, places = np.nonzero(is_blank[:, rows])
-    donors = near[places]
-    first = (~is_blank[columns[:, None], donors]).argmax(axis=1)
-    found[columns, rows[places]] = found[columns, donors[np.arange(len(first)), first]]
+    near = donors[near[places]]
+    first = (~is_blank[columns[:, None], near]).argmax(axis=1)
+    found[columns, rows[places]] = found[columns, near[np.arange(len(first)), first]]
     return found

@@ -14,6 +14,7 @@ from .nearest import filled, in_units, nearest
 from .regions import Region
 
 _FENCE = 3  # interquartile ranges of the log radius, beyond which Tukey calls a row far out
+_WIDEST = 2.5  # ratio of those quartiles, which rows on a line have; more comes from ties
 _GROWTH = 1.5  # of the radius in a step
 _STEPS = 16  # which span 650 times the first radius
 _MOST = 0.9  # of a group's rows, which its radius must connect
@@ -39,7 +40,7 @@ def _usual_radii(own: Space, min_pts: int) -> tuple[float, float]:
     places = (own.weights[rows].cumsum(axis=1) < min_pts).sum(axis=1)
     radii = distances[np.arange(len(rows)), np.minimum(np.maximum(places, 1), rows.shape[1] - 1)]
     low, high = np.sort(radii)[np.array([1, 3]) * len(radii) // 4].astype(float) * unit
-    return high, high * (high / low) ** _FENCE if low else high
+    return high, high * min(high / low, _WIDEST) ** _FENCE if low else high
 
 
 def _to_others(own: Space, others: np.ndarray, reach: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A sample as guided search looks at it: in the automatic scale, and with no two values equal."""
+"""A sample as guided search sees it: each column in a scale that suits it, no two values equal."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ import numpy as np
 from ..features import scaling
 from ..features.columns import ABSOLUTE, CATEGORY
 from ..features.dependence import Subspace
-from ..features.sampling import fractions
+from ..features.sampling import extremes, fractions
 from ..kernels.neighbours import CODE_GAP
 from ..kernels.rows import HUGE
 
-_SPECK = 0.01  # the width of a level: far below the gaps between levels, and above rounding
+_SPECK = 0.01  # the width of a category: far below the gaps between two, and above rounding
+_SKEWED = 1.5  # times as tight by its logarithm: so is a log-normal column from a sigma of 0.7
 _JITTER, _STAND_INS, _CHANCE = range(3)  # each draws other numbers
 
 
@@ -22,14 +23,13 @@ _JITTER, _STAND_INS, _CHANCE = range(3)  # each draws other numbers
 class Survey:
     """Its columns are in an order that their values decide, and its rows in a random one.
 
-    A *level* is a category, or a number with only two values.
+    A number with only two values counts as a category.
     """
 
     plain: np.ndarray  # [column, row]
     points: np.ndarray  # the same, with each value spread over the step that it was rounded to
     steps: np.ndarray
     categorical: np.ndarray
-    is_level: np.ndarray
     is_date: np.ndarray
     lots: np.ndarray  # of the rows, which keep their random numbers as other rows come and go
 
@@ -70,17 +70,37 @@ def _steps(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(counts, ordered[np.arange(len(values)), (counts - 1) // 2], 0), counts
 
 
+def _skewed(values: np.ndarray) -> np.ndarray:
+    """Flags for amounts, whose groups differ by factors, by Box and Cox's likelihood."""
+    found = np.fmin.reduce(values, axis=1) > 0
+    if found.any():
+        low, _, high = scaling.usual_range(values[found])[:, :, None]
+        usual = values[found].clip(low, high) / high
+        logs = np.log(usual)
+        by_log = np.nanstd(logs, axis=1) * np.exp(np.nanmean(logs, axis=1))
+        found[found] = np.nanstd(usual, axis=1) > _SKEWED * by_log
+    return found
+
+
 def survey_of(
     values: np.ndarray, scales: np.ndarray, kinds: np.ndarray, lots: np.ndarray
 ) -> Survey:
-    """Without the spreading, each whole number or rounded price would be a hill of its own."""
+    """From the automatic `scales`. Without the spreading, each whole number or rounded price would
+    be a hill of its own."""
     values, noise = values.clip(-HUGE, HUGE), fractions(lots, range(len(values)), _JITTER) - 0.5
-    (steps, gaps), categorical = _steps(values), kinds == CATEGORY
-    is_level = categorical | (gaps <= 1)
-    steps[is_level] = 0
-    points = scaling.apply(values + noise * steps[:, None], scales)
-    points[categorical] *= CODE_GAP
-    points[is_level] += noise[is_level] * _SPECK
-    steps = np.where(is_level, 1, steps * scales[:, scaling.GAIN] / scales[:, scaling.UNIT])
-    plain, is_date = scaling.apply(values, scales), np.array([k in ABSOLUTE for k in kinds])
-    return Survey(plain, points, steps, categorical, is_level, is_date, lots)
+    (steps, gaps), scales = _steps(values), scales.copy()
+    is_flag = (gaps <= 1) & (kinds != CATEGORY)
+    categorical = is_flag | (kinds == CATEGORY)
+    values[is_flag] = np.sign(values[is_flag] - np.fmin.reduce(values[is_flag], 1, keepdims=True))
+    scales[is_flag], steps[categorical] = scaling.unscaled(is_flag.sum()), 0
+    spread = values + noise * steps[:, None]
+    if len(logged := np.flatnonzero(~categorical)[_skewed(values[~categorical])]):
+        steps[logged] /= np.nanmedian(values[logged], axis=1)
+        spread[logged] = np.log(np.maximum(spread[logged], values[logged] / 2))
+        values[logged] = logs = np.log(values[logged])
+        scales[logged] = scaling.robust(logs, extremes(logs), categorical[logged])
+    points = scaling.apply(spread, scales)
+    points[categorical] = points[categorical] * CODE_GAP + noise[categorical] * _SPECK
+    steps = np.where(categorical, 1, steps * scales[:, scaling.GAIN] / scales[:, scaling.UNIT])
+    plain, is_date = scaling.apply(values, scales), np.array([kind in ABSOLUTE for kind in kinds])
+    return Survey(plain, points, steps, categorical, is_date, lots)

@@ -14,6 +14,7 @@ from ..quoting import identifier, literal
 
 _MOST_SIDES, _USUAL_SIDES = 5, 3  # of a description, which should read as a name
 _NARROWS = 0.95  # a side is needed if it leaves at most this share of what the others select
+_STRAYS = 0.05  # of a cluster's rows, at each end of a side
 _TELLING = 0.75  # and is worth naming if it selects at most this share of all rows
 
 
@@ -24,9 +25,12 @@ class Side(NamedTuple):
     low: float
     high: float
     has_blanks: bool
+    is_usual: bool = False  # it holds only most of the rows
 
     def words(self) -> str:
         name, low, high = self.feature.name, *map(self.feature.text, (self.low, self.high))
+        if self.is_usual:
+            return f"{name} mostly {low}" + f" to {high}" * (low != high)
         return f"{name} = {low}" if low == high else f"{name} {low} to {high}"
 
     def bounds(self) -> dict:
@@ -82,16 +86,29 @@ def box(
     sides = {}
     for j in cluster.subspace:
         own = values[j].take(cluster.rows)
-        low, high = float(np.fmin.reduce(own)), float(np.fmax.reduce(own))
+        low, high = float(np.fmin.reduce(own)) + 0.0, float(np.fmax.reduce(own)) + 0.0  # not -0
         if low < midnights[j] <= high:
             low, high = float(own[own >= midnights[j]].min()), float(own[own < midnights[j]].max())
         sides[j] = Side(features[j], low, high, bool(np.isnan(own.min())))
     return sides
 
 
-def description(sides: dict[int, Side], sample: np.ndarray) -> str:
+def _usual(side: Side, sample: np.ndarray, members: np.ndarray) -> Side:
+    """The side without a few stray `members`, if those alone make it twice as wide."""
+    own = np.sort(sample[members & (sample == sample)])
+    if side.low < side.high and (few := int(_STRAYS * len(own))):
+        usual = side._replace(
+            low=float(own[few]) + 0.0, high=float(own[-1 - few]) + 0.0, is_usual=True
+        )
+        if 2 * usual.selects(sample).sum() <= side.selects(sample).sum():
+            return usual
+    return side
+
+
+def description(sides: dict[int, Side], sample: np.ndarray, members: np.ndarray) -> str:
     """The sides that set it apart among the group's `sample` rows, a category first; then others
-    that say much, if those are few."""
+    that say much, if those are few. `members` flags its own."""
+    sides = {j: _usual(side, sample[j], members) for j, side in sides.items()}
     inside = {j: side.selects(sample[j]) for j, side in sides.items()}
     left = sorted(sides, key=lambda j: (sides[j].feature.kind != CATEGORY, inside[j].sum()))
     named = [left.pop(0)]
@@ -104,7 +121,7 @@ def description(sides: dict[int, Side], sample: np.ndarray) -> str:
         named, rows = [*named, best], rows & inside[best]
     is_plain = inside[named[0]].mean() > _TELLING  # nothing sets it apart
     for j in left:
-        is_new = all((inside[j] != inside[k]).any() or sides[j].low != sides[j].high for k in named)
+        is_new = sides[j].low != sides[j].high or not inside[j][rows].all()
         if len(named) < _USUAL_SIDES and is_new and (is_plain or inside[j].mean() <= _TELLING):
             named.append(j)
     return ", ".join(sides[j].words() for j in named)

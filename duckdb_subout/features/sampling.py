@@ -19,11 +19,13 @@ _HALF = np.uint64(32)
 
 
 def extremes(values: np.ndarray) -> np.ndarray:
-    """The lowest and highest finite value of each column; NaN if it has none."""
+    """The lowest and highest finite value of each column; NaN if it has none. Never -0."""
 
     def of(block: np.ndarray) -> np.ndarray:
         found = np.array([np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)])
-        return of(np.where(np.isinf(block), np.nan, block)) if np.isinf(found).any() else found
+        return (
+            of(np.where(np.isinf(block), np.nan, block)) if np.isinf(found).any() else found + 0.0
+        )
 
     if values.size < tasks.CHUNK_VALUES:
         return of(values)

@@ -53,8 +53,9 @@ class Run:
     def describe(self, group: int, cluster: Cluster) -> tuple[dict[int, boxes.Side], str]:
         midnights = self.model.groups[group].clusters.midnights
         sides = boxes.box(self.model.features, self.values, cluster, midnights)
-        sample = self.values.take(self.groups[group].placed(self.fits[group].sample), axis=1)
-        return sides, boxes.description(sides, sample)
+        rows = self.groups[group].placed(self.fits[group].sample)
+        members = np.isin(rows, cluster.rows)
+        return sides, boxes.description(sides, self.values.take(rows, axis=1), members)
 
     def evidence(self) -> Evidence:
         model, rows = self.model, [group.answers_for for group in self.groups]

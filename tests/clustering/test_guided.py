@@ -10,7 +10,9 @@ from support import arguments, column, load, one, rows, seeded
 
 from duckdb_subout.clustering import search
 from duckdb_subout.clustering.clusters import Settings
+from duckdb_subout.explanation import boxes
 from duckdb_subout.features import sampling
+from duckdb_subout.features.feature import Feature
 
 NAMES = [f"x{j}" for j in range(80)]
 
@@ -150,6 +152,48 @@ def test_lines_and_arcs_are_found_in_columns_that_they_partly_share(con, seed):
     assert all(
         match(clusters, range(1000 * k, 1000 * k + 1000), c) > 0.9 for k, c in enumerate(shapes)
     )
+
+
+@pytest.mark.parametrize("small", [300, 40])
+def test_a_small_group_beside_a_large_one_is_found(con, small):
+    values = np.random.default_rng(0).normal(size=(3000, 2))
+    values[:small] += 6
+    clusters = found(con, values)
+    assert len(clusters) == 2 and match(clusters, range(small)) > 0.9
+
+
+def test_a_valley_in_one_column_shows_beside_others_that_go_together(con):
+    values, side = np.random.default_rng(0).normal(size=(2000, 4)), np.arange(2000) % 2
+    values[:, 0] += 10 * side
+    values[:, 1] += values[:, 2]
+    assert min(match(found(con, values), range(k, 2000, 2)) for k in range(2)) > 0.99
+
+
+def test_amounts_are_grouped_by_their_order_of_magnitude(con):
+    rng, kind = np.random.default_rng(0), np.arange(3000) % 3
+    values = np.c_[rng.normal(30 + 8 * kind, 8), 8000 * 6.0**kind * rng.lognormal(0, 0.3, 3000)]
+    clusters = found(con, values.round())
+    assert min(match(clusters, range(k, 3000, 3)) for k in range(3)) > 0.95
+
+
+def test_blanks_in_few_columns_make_no_group_of_their_own(con):
+    rng, centres = np.random.default_rng(0), np.array([[0, 0, 0], [10, 10, 0], [0, 10, 10]])
+    values = rng.normal(centres[np.arange(3000) % 3])
+    clusters = found(con, np.where(rng.random(values.shape) < 0.2, np.nan, values))
+    assert len(clusters) == 3 and min(match(clusters, range(k, 3000, 3)) for k in range(3)) > 0.85
+
+
+def test_independent_categories_and_flags_have_no_clusters(con):
+    rng = np.random.default_rng(0)
+    assert found(con, generate.columns(rng.choice(list("abcd"), (2000, 4)), NAMES)) == []
+    assert found(con, rng.integers(0, 2, (2000, 6))) == []
+
+
+def test_a_description_leaves_out_the_strays_of_a_side_that_they_would_blur():
+    amount, members = np.arange(200.0), np.arange(200) >= 160
+    members[0] = True
+    sides = {0: boxes.Side(Feature("amount", "amount", "number"), 0, 199, False)}
+    assert boxes.description(sides, amount[None], members) == "amount mostly 161 to 197"
 
 
 def test_long_groups_side_by_side_are_told_apart(con):

@@ -101,6 +101,11 @@ def hashes_of(values):
     return sampling.order_of(values.T.copy(), np.zeros(values.shape[1], bool)).hashes
 
 
+def test_hashes_do_not_depend_on_which_zero_comes_first():
+    values = np.array([[0.0], [-0.0], [1.0]])
+    assert hashes_of(values).tolist() == hashes_of(values[::-1])[::-1].tolist()
+
+
 @seeded(60)
 @given(seeds, sizes, widths, spans, st.sampled_from([1, 10, 64, 1000]))
 def test_a_sample_depends_only_on_the_values(seed, n, width, span, size):
