@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import compress, groupby
+from collections.abc import Iterable, Iterator
+from itertools import chain, compress, groupby
 from statistics import NormalDist
 
 import numpy as np
@@ -49,15 +49,19 @@ def _are_denser(
     ]
 
 
+def _size(groups: Iterable[Group]) -> int:
+    return sum(len(group.rows) for group in groups)
+
+
 def _holding(
     survey: Survey, groups: list[Group], is_explained: np.ndarray, min_size: int, tries: int
 ) -> Iterator[Group]:
     """Of some groups in one subspace, in which some cells are explained already.
 
     Chance spreads numbers evenly. A category's rows need not beat that, unless they may be the
-    noise that earlier groups left. A group that builds on explained cells must beat the shape that
-    its columns have by themselves; if those that do hold most of the table, the subspace is a true
-    one, and its other groups come with them.
+    noise that earlier groups left, as most of its other rows are. A group that builds on explained
+    cells must beat the shape that its columns have by themselves; if those that do hold most of the
+    table, the subspace is a true one, and its other groups come with them.
     """
     subspace, counts = groups[0].subspace, is_explained.sum(axis=0)
     is_open, real = counts < len(subspace), survey.whole[list(subspace)]
@@ -72,31 +76,33 @@ def _holding(
     fresh, building = list(compress(groups, is_fresh)), list(compress(groups, ~is_fresh))
     if building:
         flags = holds(building, False, tries * survey.points.size)  # any window may have been it
-        is_true = 2 * sum(len(group.rows) for group in compress(building, flags)) > len(counts)
+        is_true = 2 * _size(compress(building, flags)) > len(counts)
         yield from compress(building, flags | is_true)
     is_category = survey.categorical[list(subspace)]
     if is_category.all() or (is_category.any() and not counts.any()):
         yield from fresh
         return
     while fresh and (flags := holds(fresh, True, tries)).any():
+        flags |= is_category.any() and 2 * _size(compress(fresh, flags)) > _size(fresh)
         yield from compress(fresh, flags)
         # A large group's rows are not chance's to spread over a small one.
         is_explained = is_explained | covered(compress(fresh, flags), len(counts))
         fresh = list(compress(fresh, ~flags))
 
 
-def denser_than_chance(survey: Survey, groups: Sequence[Group], min_size: int) -> list[Group]:
+def denser_than_chance(survey: Survey, proposals: list[list[Group]], min_size: int) -> list[Group]:
     """In turn, each group must earn its place with the cells that no earlier one explains. So a
     cluster's shadow in fewer columns, the same with needless columns, a blur of several and the
     rows where two cross all fail, and a cluster within a cluster holds."""
     is_explained, n = np.zeros(survey.points.shape, bool), len(survey.lots)
     kept: list[Group] = []
-    for subspace, run in groupby(groups, lambda group: group.subspace):
+    tries = sum(map(len, proposals))
+    for subspace, run in chain(*(groupby(own, lambda group: group.subspace) for own in proposals)):
         is_taken, own = covered((g for g in kept if g.subspace == subspace), n), list(run)
         is_same = np.array([is_taken[group.rows].mean() >= _SAME for group in own])
         found, new = list(compress(own, is_same)), list(compress(own, ~is_same))
         if new:
-            found += _holding(survey, new, is_explained[list(subspace)], min_size, len(groups))
+            found += _holding(survey, new, is_explained[list(subspace)], min_size, tries)
         is_explained[list(subspace)] |= covered(found, n)
         kept += found
     return kept

@@ -12,6 +12,7 @@ from .survey import Survey, divided
 
 _MOST_COLUMNS = 128  # of a subspace: twice the widest that is sought, and a bound on time
 _TELLING = 0.1  # nats that a category must tell of other columns, to be worth dividing the rows
+_TIE = 0.05  # nats that another sample may move a category's worth; within it the simplest wins
 _COMPARED = 16  # of a set's strongest columns, from which its name is chosen: a budget
 _BINS = 16  # over a column's usual range: too few to show that values heap on round numbers
 _DEEP = 4  # times lower than the hills beside it, each at least a quarter as high as a flat column
@@ -61,7 +62,8 @@ def _name(survey: Survey, columns: list[int], min_size: int) -> list[int]:
             }
             told = sum(max(alone[j] + alone[k] - both, 0) for k, both in pairs.items())
             worth |= {j: share**2 * told - alone[j] / 2} if told >= _TELLING else {}
-    return sorted(worth, key=lambda j: -worth[j])[:1]
+    best = [j for j in worth if worth[j] >= max(worth.values()) - _TIE]
+    return sorted(best, key=lambda j: (alone[j], j))[:1]
 
 
 def _subspace(survey: Survey, columns: list[int], settings: Settings, min_size: int) -> Subspace:

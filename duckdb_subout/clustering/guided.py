@@ -63,7 +63,7 @@ def _apart(groups: list[Group], n: int) -> list[Group]:
 def _groups(survey: Survey, settings: Settings, min_size: int) -> list[Group]:
     n = survey.points.shape[1]
     finders = compact_groups.find, dependent_groups.find
-    proposed = [group for find in finders for group in find(survey, settings, min_size)]
+    proposed = [find(survey, settings, min_size) for find in finders]
     dense = _apart(denser_than_chance(survey, proposed, min_size), n)
     kept = _needed([Cluster(*group, group.rows[:0]) for group in dense], n, settings)
     return [Group(cluster.subspace, cluster.rows) for cluster in kept]
