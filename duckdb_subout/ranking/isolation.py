@@ -15,7 +15,8 @@ from .views import BROAD_SIZE, RESOLUTION, Pool, View, lowest
 _CENTRAL = 0.75  # of the rows are the bulk, so that a clump of outliers cannot vouch for itself
 _PASSES = 2  # that choose them, each from those of the last; more would let chance build up
 _ROUGH_SIZE = 3  # of those passes' samples, to which even a tenth of the rows is remote
-_ROUGH_ROUNDS = 12, 64  # a budget for a full sample; and what steadies a small table's bulk
+_ROUGH_ROUNDS = 12, 64  # the least; and what steadies a small table's bulk
+_ROUGH_VALUES = 1 << 20  # a budget: rounds times the values in the sample
 _ROWS_A_ROUND = 4  # fewer rows have little more to show
 _KIND = 0.1  # a category with this share of the rows belongs to the bulk, however remote
 _REFINED = 0.3  # of the rows, whose order matters, are measured against more samples
@@ -59,7 +60,7 @@ def learn(sample: np.ndarray, is_category: np.ndarray, is_context: np.ndarray) -
     """From staged rows, and flags for their columns."""
     pool, kinds, central = Pool(sample), _kinds(sample, is_category), np.arange(len(sample))
     (least, most), n = _ROUGH_ROUNDS, len(sample)
-    rough = max(least, min(most, n // _ROWS_A_ROUND, least * SAMPLE_ROWS // n))
+    rough = max(least, min(most, n // _ROWS_A_ROUND, _ROUGH_VALUES // (n * len(is_category))))
     for _ in range(_PASSES):
         central = _central(pool.view(central, _ROUGH_SIZE, rough).distances(sample), kinds)
     rounds = -(-min(_USES * len(sample), SAMPLE_ROWS) // (BROAD_SIZE * TILE))
