@@ -1,7 +1,5 @@
 """ROC AUC and average precision of subout.outliers beside PyOD's detectors, all untuned."""
 
-from __future__ import annotations
-
 import warnings
 from importlib.metadata import version
 from pathlib import Path

@@ -5,8 +5,6 @@ percentiles away. Every column keeps its distribution, so only the rest of the r
 The peer ranks rows by the distance to their fifth nearest neighbour.
 """
 
-from __future__ import annotations
-
 import common
 import duckdb
 import numpy as np

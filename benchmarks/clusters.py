@@ -1,7 +1,5 @@
 """Guided search with no parameters: planted subspace clusters, and real classes beside HDBSCAN."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

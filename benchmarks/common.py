@@ -1,7 +1,5 @@
 """What the benchmarks share: arguments, reading public data, timing and Markdown tables."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import platform

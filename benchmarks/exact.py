@@ -5,8 +5,6 @@ them clustered. No peer removes redundant clusters, so subout is timed with and 
 Each peer has a process of its own and a time cap. Start-up and reading the input are not timed.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 import os

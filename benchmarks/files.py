@@ -1,7 +1,5 @@
 """What reading a CSV file by its name costs, beside DuckDB's reader with the options spelt out."""
 
-from __future__ import annotations
-
 import tempfile
 from functools import partial
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The peer of the speed benchmarks: fetch a table, and run Isolation Forest on all cores."""
 
-from __future__ import annotations
-
 import duckdb
 import joblib
 import numpy as np

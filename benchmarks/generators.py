@@ -1,7 +1,5 @@
 """Generated inputs. Each takes a size and gives the same table every time."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 from common import as_table

@@ -1,7 +1,5 @@
 """The paper's section 3: quality and coverage of its model, SUBCLU and SCHISM on labelled data."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from functools import partial

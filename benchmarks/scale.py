@@ -4,8 +4,6 @@ Each figure comes from a process of its own, which reads Parquet files of 20 DOU
 memory is that process's whole resident size. A full run writes 8 GB to the temporary folder.
 """
 
-from __future__ import annotations
-
 import resource
 import sys
 import tempfile

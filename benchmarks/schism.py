@@ -3,8 +3,6 @@
 It has no cap on the threshold in few dimensions, and does not merge similar cells.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator

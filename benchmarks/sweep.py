@@ -4,8 +4,6 @@ All runs use no parameters. A figure in brackets is Isolation Forest's time divi
 above 1 subout is faster. The forest's time covers fetching the same rows, fitting and scoring.
 """
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable
 from functools import partial

@@ -4,8 +4,6 @@ The peers get standardised numbers, a column for each category, and for a code w
 number of its rows. Swapped cells are those of `cells.py`.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import cells

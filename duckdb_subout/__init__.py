@@ -1,7 +1,5 @@
 """Subspace clustering and explained outliers as DuckDB table functions."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 from .errors import SuboutError

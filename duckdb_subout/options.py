@@ -1,7 +1,5 @@
 """Every option, declared once. Macro parameters, validation and the command line come from here."""
 
-from __future__ import annotations
-
 import difflib
 import math
 import string

@@ -1,7 +1,5 @@
 """Names and values as SQL text."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

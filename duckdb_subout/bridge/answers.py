@@ -1,7 +1,5 @@
 """A finished result, handed back to DuckDB for a batch of source rows at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 

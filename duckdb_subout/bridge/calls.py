@@ -1,7 +1,5 @@
 """A call to one of the functions: its arguments and tables, checked against each other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What each SQL function computes. `FUNCTIONS[name](call)` gives its answer."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

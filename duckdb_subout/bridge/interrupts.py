@@ -4,8 +4,6 @@ So from when a query is planned there until its jobs are done, a handler stands 
 program's own, and cancels them if that one raises.
 """
 
-from __future__ import annotations
-
 import ctypes
 import signal
 from collections.abc import Callable

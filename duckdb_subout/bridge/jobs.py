@@ -5,8 +5,6 @@ delivered; its connection began another query; DuckDB let go of the last batch t
 or calls have stopped, which a watchdog notices.
 """
 
-from __future__ import annotations
-
 import secrets
 import threading
 import time

@@ -1,7 +1,5 @@
 """Adding the functions to a DuckDB database."""
 
-from __future__ import annotations
-
 import os
 import threading
 from functools import cache

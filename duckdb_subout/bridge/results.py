@@ -1,7 +1,5 @@
 """Evidence as the result columns of `outliers`, `universe_outliers` and `score`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 

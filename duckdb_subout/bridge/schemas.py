@@ -1,7 +1,5 @@
 """The result columns of each function, after those that come from the source."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from ..errors import SuboutError

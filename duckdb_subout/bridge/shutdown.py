@@ -1,7 +1,5 @@
 """Exiting while a query runs: a thread of DuckDB's that enters a dying Python would abort it."""
 
-from __future__ import annotations
-
 import atexit
 import functools
 import threading

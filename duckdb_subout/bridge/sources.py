@@ -4,8 +4,6 @@ A file is looked at through a cursor of the caller's own database, so that its l
 and its credentials hold there too.
 """
 
-from __future__ import annotations
-
 import hmac
 import os
 import re

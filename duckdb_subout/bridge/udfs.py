@@ -4,8 +4,6 @@ They are module-level functions because UDFs belong to the database and outlive 
 registered them. The mining code, and numba with it, is imported by the first job.
 """
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable
 from typing import Any

@@ -5,8 +5,6 @@ own evidence, with what the others lose when it is blank, is greatest. It is the
 the rest of the row is judged again.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

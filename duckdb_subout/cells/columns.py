@@ -1,7 +1,5 @@
 """A column of the sample that rules are learnt from, in the forms that they need."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

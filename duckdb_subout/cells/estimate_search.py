@@ -1,7 +1,5 @@
 """Fitting a number's estimate to a sample that has wrong values and blanks in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -201,7 +199,8 @@ def _factors(sizes: np.ndarray, rows: np.ndarray, others: list[SampleColumn]) ->
 def _shapes() -> tuple[np.ndarray, list[tuple[float, int]], np.ndarray]:
     """Sizes of errors; scales and degrees of freedom; and each one's log density at each size."""
     sizes = 2 ** (np.arange(-40, 41) / 4)
-    shapes = [(scale, freedom) for scale in np.geomspace(0.1, 2.5, 24) for freedom in _FREEDOMS]
+    scales = np.geomspace(0.1, 2.5, 24).tolist()
+    shapes = [(scale, freedom) for scale in scales for freedom in _FREEDOMS]
     logs = np.array([log_density(sizes, np.array(scale), freedom) for scale, freedom in shapes])
     return sizes, shapes, np.logaddexp(logs, np.log(STRAYS) + log_density(sizes, np.array(8), 1))
 

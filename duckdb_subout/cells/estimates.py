@@ -4,8 +4,6 @@ Its centre is a sum of terms, plus the median of what is left for the row's code
 that covers products, and a price within its product. Its errors have Student's t distribution.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 from functools import cached_property

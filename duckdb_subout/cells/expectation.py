@@ -1,7 +1,5 @@
 """What a value should have been, and the rule that speaks most strongly against it."""
 
-from __future__ import annotations
-
 import operator
 from typing import NamedTuple
 
@@ -46,7 +44,9 @@ def expect(model: CellModel, j: int, values: np.ndarray) -> Expectation:
 
     def offer(rule: Rule | Formula, own: np.ndarray, rows: np.ndarray) -> None:
         # A cause that already points to this value stays its source, so that one rule says it all.
-        is_settled = (own == value) & np.fromiter(map(operator.is_, source, cause), bool, n)
+        is_settled = (own == value) & np.fromiter(
+            map(operator.is_, source, cause, strict=True), bool, n
+        )
         source[rows & ~is_settled], value[rows] = rule, own[rows]
         source[np.isnan(value)] = None
 

@@ -1,7 +1,5 @@
 """A group's rules, from its rows: learning them, and calibrating them on what they find."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """From terms that might add up to a column to a formula: its weights, tolerance and scope."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

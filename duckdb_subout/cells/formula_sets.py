@@ -1,7 +1,5 @@
 """A table's formulas together: none follows from the others, and they make no circle."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which products of columns might add up to a column, in a sample that has wrong values in it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from itertools import combinations

@@ -1,7 +1,5 @@
 """A formula: a column that is a sum of products of others, to the last digit, in most rows."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 

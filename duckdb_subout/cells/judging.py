@@ -3,8 +3,6 @@
 A cell's row is its place among those rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Keys: the values of a few columns, or the ranges that they fall in, and rows grouped by them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Learning the rules of a group of rows: choosing them on a sample, and counting on all."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache

@@ -1,7 +1,5 @@
 """Choosing a column's lookups, one at a time, by how well they predict the rows left out."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -5,8 +5,6 @@ of which c agree, a value's chance is (c + strength × chance below) / (n + stre
 always taken off the counts, so no row vouches for itself, whether or not it was fitted.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

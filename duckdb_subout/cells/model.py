@@ -1,7 +1,5 @@
 """The rules of one group of rows, and the evidence that they give against each cell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A pattern: the few shapes that nearly all of a column's text has, such as AA-9999."""
 
-from __future__ import annotations
-
 import string
 from dataclasses import dataclass
 from functools import lru_cache

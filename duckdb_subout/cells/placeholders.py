@@ -1,7 +1,5 @@
 """Numbers and dates that stand for a missing one, such as -999 and 1900-01-01."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..features.columns import ABSOLUTE, DAY, NUMBER

@@ -1,7 +1,5 @@
 """What a column says of its own values: their precision, their tails, and its placeholders."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

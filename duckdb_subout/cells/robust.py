@@ -1,7 +1,5 @@
 """Least squares that wrong values do not sway. `data[variable, row]` has the target last."""
 
-from __future__ import annotations
-
 import numpy as np
 
 RIDGE = 1e-10  # of a variable's variance: enough to invert the covariance of equal ones

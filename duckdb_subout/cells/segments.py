@@ -5,8 +5,6 @@ seldom in the others, it is the rules that have missed something. Times and rang
 a bad day or a bad batch is not excused.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
 

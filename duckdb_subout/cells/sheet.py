@@ -1,7 +1,5 @@
 """A table as its cells are judged: the matrix of features, and the text that that leaves out."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

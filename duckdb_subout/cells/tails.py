@@ -1,7 +1,5 @@
 """How far out a number is, whatever the rest of its row says."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """What is wrong with a piece of text, whatever the rest of its row says."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from functools import cached_property

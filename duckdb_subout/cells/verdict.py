@@ -5,8 +5,6 @@ its row. Under a true model that ratio has the mean 1, so by Markov's inequality
 cell in x reaches log x, whatever the distribution.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 LEAST = float(np.log(1000))  # so that under one sound cell in a thousand can be suspect

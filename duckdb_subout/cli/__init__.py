@@ -1,7 +1,5 @@
 """The `subout` command. DuckDB is imported only once a command runs, so that help is quick."""
 
-from __future__ import annotations
-
 import re
 import signal
 import sys

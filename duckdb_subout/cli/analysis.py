@@ -1,7 +1,5 @@
 """The commands that call one table function, and print or write its result."""
 
-from __future__ import annotations
-
 from duckdb import DuckDBPyConnection
 
 from ..bridge.schemas import RESULTS

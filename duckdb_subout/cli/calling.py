@@ -1,7 +1,5 @@
 """Calling the table functions with a command's flags."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

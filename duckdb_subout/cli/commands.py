@@ -1,7 +1,5 @@
 """Each command's name, help and flags. The module that does its work is imported when it runs."""
 
-from __future__ import annotations
-
 from functools import partial
 from importlib import import_module
 from typing import Annotated

@@ -1,7 +1,5 @@
 """The connection that a command works on."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

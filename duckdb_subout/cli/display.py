@@ -1,7 +1,5 @@
 """Printing tables."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 

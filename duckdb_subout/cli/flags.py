@@ -1,7 +1,5 @@
 """Command-line flags, made from `Option` declarations."""
 
-from __future__ import annotations
-
 import csv
 import inspect
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """The table functions as the command line sees them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..options import META_OPTIONS, OPTIONS, READING, TOP, TOP_CELLS, Option

@@ -1,7 +1,5 @@
 """Lines for the person at the terminal."""
 
-from __future__ import annotations
-
 import re
 import sys
 

@@ -1,7 +1,5 @@
 """`subout report`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ..options import OPTIONS, TOP

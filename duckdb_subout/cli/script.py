@@ -1,7 +1,5 @@
 """`subout sql`."""
 
-from __future__ import annotations
-
 import sys
 from pathlib import Path
 

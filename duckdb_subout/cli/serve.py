@@ -1,7 +1,5 @@
 """`subout serve`."""
 
-from __future__ import annotations
-
 import os
 import secrets
 import signal

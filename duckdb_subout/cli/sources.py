@@ -1,7 +1,5 @@
 """From a command's FILE, --table and --query to tables that the functions can read."""
 
-from __future__ import annotations
-
 import io
 import re
 import shutil

@@ -1,7 +1,5 @@
 """`subout store`: the results of one run as ordinary tables."""
 
-from __future__ import annotations
-
 from . import sources, writing
 from .calling import load_inputs, result_of, stored_name
 from .flags import Values

@@ -1,7 +1,5 @@
 """Writing files and databases. Nothing is replaced unless asked, or left half written."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Which groups are denser than chance would make them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from itertools import chain, compress, groupby
 from statistics import NormalDist
@@ -43,7 +41,7 @@ def _are_denser(
     lifts = _COUNT / ((nearest(points, chance, 4 * _COUNT)[1] <= reach).sum(axis=1) + 0.5)
     doubt = _NOISE * -NormalDist().inv_cdf(ERROR_RATE / tries)
     return [
-        2 * (own >= LEAST_LIFT).sum() > len(own)
+        2 * int((own >= LEAST_LIFT).sum()) > len(own)
         and (np.log(own) - _BIAS).sum() >= doubt * len(own) ** 0.5
         for own in np.split(lifts, ends[:-1])
     ]

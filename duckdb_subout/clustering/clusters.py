@@ -1,7 +1,5 @@
 """Definitions 1 to 3 of the paper: the clusters of one subspace, and which are redundant."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Groups in the subspaces that single rows suggest: the columns in which others gather near one."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..features.dependence import Subspace, chance_level, linked

@@ -1,7 +1,5 @@
 """Groups in the subspaces that the whole table suggests: columns that depend on one another."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..features.dependence import Subspace, chance_level, dependence, linked
@@ -21,7 +19,7 @@ _NEARLY_ALL = 0.99  # of the rows, that a category must leave in their cells to 
 
 def _in_large_cells(cells: np.ndarray, min_size: int) -> float:
     sizes = np.bincount(cells + 1)[1:]
-    return float(sizes[sizes >= min_size].sum() / max(sizes.sum(), 1))
+    return float(sizes[sizes >= min_size].sum() / max(int(sizes.sum()), 1))
 
 
 def _follows(cells: np.ndarray, finer: np.ndarray) -> bool:

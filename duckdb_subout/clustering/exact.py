@@ -11,8 +11,6 @@ that in one of two directions, a level of equally wide subspaces at a time:
 Subspaces and sets of rows are held as the bits of Python integers.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Guided search: groups are proposed, tested against chance, and connected at their own radius."""
 
-from __future__ import annotations
-
 import itertools
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Dividing the rows of one subspace into hills of density, and the noise between them."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..features.dependence import Subspace

@@ -1,7 +1,5 @@
 """The clusters of one group as a model keeps them, and which rows belong to them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

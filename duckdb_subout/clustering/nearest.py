@@ -1,7 +1,5 @@
 """Neighbours among the rows of a sample, and the blanks that they fill."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..features.sampling import SAMPLE_ROWS, padded
@@ -20,7 +18,7 @@ def nearest(probes: np.ndarray, points: np.ndarray, k: int) -> tuple[np.ndarray,
     """For each of `probes[column, row]`: the `k` nearest `points` and their distances, in rising
     order. Probes may have some blanks."""
     k, columns = min(k, points.shape[1]), np.arange(len(points))
-    widest = points.var(axis=1).argmax()
+    widest = int(points.var(axis=1).argmax())
     columns[[0, widest]] = widest, 0
     order = np.argsort(points[widest])
     block, own = padded(points[columns].take(order, axis=1)), probes[columns].T

@@ -1,7 +1,5 @@
 """The quality measure of the paper's section 3."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,8 +10,9 @@ def quality(clusters: Sequence[np.ndarray], labels: np.ndarray) -> float:
     classes, entropy, size = len(np.unique(labels[labels >= 0])), 0.0, 0
     for own in clusters:
         counts = np.unique(own[own >= 0], return_counts=True)[1]
-        entropy -= (counts * np.log(counts / max(counts.sum(), 1))).sum()
-        size += counts.sum()
+        labelled = int(counts.sum())
+        entropy -= (counts * np.log(counts / max(labelled, 1))).sum()
+        size += labelled
     if size == 0 or classes == 1:
         return float(size > 0)
     return float(1 - entropy / size / np.log(classes))

@@ -1,7 +1,5 @@
 """A group's own radius, and the density-connected set that the group is at that radius."""
 
-from __future__ import annotations
-
 from functools import reduce
 
 import numpy as np

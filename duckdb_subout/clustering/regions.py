@@ -1,7 +1,5 @@
 """A cluster as a model keeps it: its dense rows, which decide what else belongs to it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """From a sample of a group to its clusters: the choice of scale and search, and reuse."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A sample as guided search sees it: each column in a scale that suits it, no two values equal."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

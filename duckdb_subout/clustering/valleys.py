@@ -1,7 +1,5 @@
 """Joining hills of density, until only those with a valley between them are left."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..kernels.hills import Terrain, climb, join_pairs

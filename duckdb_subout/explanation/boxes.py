@@ -1,7 +1,5 @@
 """A cluster's bounding box, as words and as a SQL condition."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Why a cell is doubted, in the user's names and units. Every count in it is one of rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

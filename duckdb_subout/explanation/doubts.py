@@ -1,7 +1,5 @@
 """Some doubted cells of one column: what was expected of each, by which columns, and why."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Exact counts of a group's rows by ranges of their values. Reasons take their numbers here."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Ranges of one feature's values in words, and how few rows have them."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 Every count in one is of the rows of its group, in ranges that it states.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property

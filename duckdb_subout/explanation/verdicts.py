@@ -1,7 +1,5 @@
 """What a model says of rows, before it is put into words."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,8 +1,6 @@
 """The plainest count that shows a row to be in a void: of the rows with its other values, few
 have this one."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 

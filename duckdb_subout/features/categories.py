@@ -1,7 +1,5 @@
 """When two values, as text, are the same category."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 import unicodedata

@@ -1,9 +1,6 @@
 """Arrow columns: what kind of value each type holds, and those values as numbers or text."""
 
-from __future__ import annotations
-
 from decimal import Decimal
-from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +14,7 @@ EXACT = 2**53  # a DOUBLE holds every whole number below it
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6}
 _INTERVAL_PARTS = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 
-Column: TypeAlias = pa.Array | pa.ChunkedArray
+type Column = pa.Array | pa.ChunkedArray
 
 
 def is_text(kind: pa.DataType) -> bool:

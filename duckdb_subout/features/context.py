@@ -4,8 +4,6 @@ By default they are the repeated identifiers, and what is derived here: the hour
 dates and timestamps, and how many rows share an identifier that most rows have to themselves.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 
@@ -39,7 +37,7 @@ def parse(names: Sequence[str], columns: Sequence[str], role: str) -> dict[str, 
 def _are_identifiers(name: str, labels: pa.Array) -> bool:
     """By the column's name, or because they are single words with a digit or an @ in them."""
     words = pc.match_substring_regex(labels, r"^\s*\S*[\d@]\S*\s*$")
-    return is_code_name(name) or np.mean(np.asarray(words)) >= _NEARLY_ALL
+    return is_code_name(name) or float(np.asarray(words).mean()) >= _NEARLY_ALL
 
 
 def is_identifier(feature: Feature) -> bool:

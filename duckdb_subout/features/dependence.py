@@ -1,7 +1,5 @@
 """Which columns belong together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A feature: one column of the matrix, read from an Arrow column and shown in the user's terms."""
 
-from __future__ import annotations
-
 import datetime as dt
 import math
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Keys, partitions and links between tables: rows grouped by the values of some columns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 

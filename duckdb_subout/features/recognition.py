@@ -3,8 +3,6 @@
 Each function fills `out` with the values, or raises `Unusable`.
 """
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """An order of rows that depends only on their values, and samples drawn from it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """The `scale` option. `scales` has five numbers per column, as `kernels.rows.rescale` takes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..kernels.rows import HUGE, rescale

@@ -1,7 +1,5 @@
 """Choosing a table's features, and reading them into a matrix."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

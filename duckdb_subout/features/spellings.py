@@ -3,8 +3,6 @@
 So one definition parses a text column, types the columns of a file, and stands in a predicate.
 """
 
-from __future__ import annotations
-
 import unicodedata
 from itertools import product
 from typing import NamedTuple

@@ -3,8 +3,6 @@
 Where the values can be read in two ways, nothing is guessed.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache

@@ -1,7 +1,5 @@
 """Times of day on a line: the day is cut open where few rows are, and not at midnight."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

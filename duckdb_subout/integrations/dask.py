@@ -1,7 +1,5 @@
 """Dask distributed behind the task interface of the thread pool, and scoring of many files."""
 
-from __future__ import annotations
-
 import concurrent.futures
 import glob
 import os

@@ -1,7 +1,5 @@
 """A dbt-duckdb plugin. In a profile, list `module: duckdb_subout.integrations.dbt` in `plugins`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from duckdb import DuckDBPyConnection

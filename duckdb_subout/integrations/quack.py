@@ -1,7 +1,5 @@
 """Serving a database and the functions to other processes, through DuckDB's Quack extension."""
 
-from __future__ import annotations
-
 import os
 import socket
 from collections.abc import Iterator, Sequence

@@ -3,8 +3,6 @@
 `&subout_catalog=name` registers them under another name.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..bridge.registration import register

@@ -6,8 +6,6 @@ column's window is then fitted to the core, and the core to the windows, until t
 takes all columns at once, so it reaches a 60-dimensional group without visiting its projections.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

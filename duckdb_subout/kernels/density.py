@@ -3,8 +3,6 @@
 Both work on a leaf of 16 rows at a time and keep no neighbour lists, so memory is linear in rows.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which columns depend on one another."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import kernel

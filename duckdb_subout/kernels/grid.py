@@ -1,7 +1,5 @@
 """A cheap upper bound on density, which spares the tree most rows of a sparse subspace."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

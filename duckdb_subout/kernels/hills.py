@@ -4,8 +4,6 @@ Evidence is a log-likelihood ratio: that rows lie thinner in the valley than on 
 two hills, against that they lie as thick.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

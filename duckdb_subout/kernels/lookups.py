@@ -1,7 +1,5 @@
 """Counting rows by key, and how well the other rows with a key predict a row's value."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import helper, kernel

@@ -3,8 +3,6 @@
 `points[column, row]` is float32, padded with NaN to whole words.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -9,8 +9,6 @@ each. A *round* is `size` tiles. Each of its 16 lanes is a small sample of `4 * 
 and a row's distance in a round is that to the nearest in each sample, averaged over the lanes.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Quantiles of a few values inside a kernel, without a sort."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import step

@@ -1,7 +1,5 @@
 """Choosing the terms of a linear fit, and curves made of straight pieces."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import kernel

@@ -1,7 +1,5 @@
 """Between sets of rows held as bits, and lists of rows."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import brief_kernel, kernel

@@ -1,7 +1,5 @@
 """Passes over every value of a table: fingerprints, scaling and ranks."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import ZERO, kernel

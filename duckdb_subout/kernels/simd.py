@@ -4,8 +4,6 @@ A set of lanes is an integer whose low 16 bits are flags. `+`, `-` and `*` round
 `simd_numpy` says what each operation does, and `simd_llvm` compiles it.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numba

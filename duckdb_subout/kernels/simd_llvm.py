@@ -1,8 +1,6 @@
 """The operations of `simd` for numba. LLVM splits a vector into the processor's registers."""
 # mypy: ignore-errors
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
 from typing import Any

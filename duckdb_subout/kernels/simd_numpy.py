@@ -1,7 +1,5 @@
 """The operations of `simd` in NumPy: what each means, and what runs under NUMBA_DISABLE_JIT."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

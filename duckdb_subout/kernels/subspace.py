@@ -1,7 +1,5 @@
 """All steps for one subspace in one call, so that threads rarely wait for the GIL."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import kernel

@@ -1,7 +1,5 @@
 """The shapes of text, and spellings that are a slip apart."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.jit import helper, kernel

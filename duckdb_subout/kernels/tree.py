@@ -11,8 +11,6 @@ Rounding is monotone and every sum runs over the columns in one order, so a dist
 bounds the computed distance to each point in it. Pruning by boxes is therefore exact.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Sets of rows as bits."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

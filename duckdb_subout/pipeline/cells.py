@@ -1,7 +1,5 @@
 """The cells of a table, each judged by the rules of its partition or peer group."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """What a model says of a table's rows: flags, ranks, reasons and explanations."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

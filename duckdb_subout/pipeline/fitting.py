@@ -1,7 +1,5 @@
 """Fitting a model to each group of rows, and applying it to them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple

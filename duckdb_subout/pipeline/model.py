@@ -1,7 +1,5 @@
 """Everything that a run learnt: what `fit` stores and `score` needs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any

@@ -1,7 +1,5 @@
 """Splitting a table's rows into the groups that are mined on their own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 

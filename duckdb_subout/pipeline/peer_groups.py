@@ -1,7 +1,5 @@
 """Definition 5 of the paper: rows are judged among those of objects in the same meta cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

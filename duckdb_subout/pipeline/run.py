@@ -1,8 +1,7 @@
 """One run on a table: its columns read, its rows grouped, and a model fitted to every group."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields, replace
+from typing import Any
 
 import numpy as np
 
@@ -113,7 +112,7 @@ def mine(
     min_dims = source.options["min_dims"] or min(
         2, len(searched(features)), source.options["max_dims"] or 2
     )
-    options = source.options | {"min_dims": min_dims}
+    options: dict[str, Any] = source.options | {"min_dims": min_dims}
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     groups = list(named.values())
     plan = Plan(features, values, settings, ranked, to_store, source.known(), len(groups))

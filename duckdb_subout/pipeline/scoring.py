@@ -1,7 +1,5 @@
 """Applying a stored model to new rows, one batch at a time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """A table with the options that a call gives for it, and its matrix of features."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

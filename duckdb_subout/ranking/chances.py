@@ -1,7 +1,5 @@
 """Tail chances, as scores: −log10 of the share of sound rows that lie so far out."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
@@ -103,7 +101,7 @@ def curve(
     knots = np.unique(ordered[places.clip(0, n - 1)])
     knots = knots[(knots > 0) & (knots < tail.start)]
     shares = np.maximum((n - 0.5 - np.searchsorted(ordered, knots)) / n, tail.share * 1.01)
-    return np.array([[0, *knots, tail.start], -np.log10([1, *shares, tail.share])]), tail
+    return np.array([np.r_[0, knots, tail.start], -np.log10(np.r_[1, shares, tail.share])]), tail
 
 
 def allowance(tails: Tails) -> float:

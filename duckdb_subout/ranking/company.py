@@ -5,8 +5,6 @@ rows are judged among themselves. A *clump* is any other group of remote rows th
 ranks after rows that stand alone, and from about 1% of the rows on it is not flagged.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple

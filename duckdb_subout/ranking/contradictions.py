@@ -1,7 +1,5 @@
 """Evidence from the rules of `cells`, where it is nearly certain."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import partial
 

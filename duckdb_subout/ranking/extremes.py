@@ -1,7 +1,5 @@
 """Evidence that takes one value alone: it lies far out in its column, or is a placeholder."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -5,8 +5,6 @@ whose nearest rows, in the columns that it rests on, miss it too, and little aga
 row that has no near rows there.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 

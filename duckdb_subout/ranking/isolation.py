@@ -1,7 +1,5 @@
 """Evidence from all of a row's columns at once: how far it lies from the bulk of the rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A ranker kept as the rows that it is learnt from, which takes less room if they are few."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -4,8 +4,6 @@ Resemblance is measured with each column weighted by how much further confirmed 
 normal ones there than normal rows do, so the subspace in which the cases showed counts most.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -4,8 +4,6 @@ Four kinds of evidence each give a tail chance, with allowance for how many colu
 cells they looked at. The least chance sets the score, and is what the reason states.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 

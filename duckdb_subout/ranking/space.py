@@ -1,8 +1,6 @@
 """The space in which rows are compared: which columns, in what scale, and how far apart two
 categories are."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

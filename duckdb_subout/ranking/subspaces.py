@@ -5,8 +5,6 @@ Distance here is the largest gap in any column, in units of the reference row's 
 its neighbours. So a row beside a tight group counts, though a loose group is sparser.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,8 +1,6 @@
 """A view of rows: their distance, in some columns, to the nearest row of a small sample, averaged
 over many samples."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

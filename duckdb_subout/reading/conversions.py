@@ -4,8 +4,6 @@ The first rows suggest how a column is spelt, and one pass over all rows confirm
 a value that does not fit stays text, so nothing is lost; the functions parse it, or say why not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple

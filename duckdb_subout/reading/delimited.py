@@ -1,7 +1,5 @@
 """The layout of a CSV file, and the query for its rows. DuckDB finds the dialect."""
 
-from __future__ import annotations
-
 from collections import Counter
 from contextlib import suppress
 from itertools import count

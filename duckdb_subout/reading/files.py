@@ -1,7 +1,5 @@
 """From the name of a CSV, JSON or Parquet file, or a glob of them, to a query of typed rows."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

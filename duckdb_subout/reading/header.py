@@ -4,8 +4,6 @@ DuckDB's choice is not used: it takes a title that a spreadsheet padded with sep
 skips rows in silence.
 """
 
-from __future__ import annotations
-
 import re
 from statistics import median_high
 

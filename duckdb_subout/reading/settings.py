@@ -1,7 +1,5 @@
 """What a user can say about how a file is read."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

@@ -1,7 +1,5 @@
 """A run as pictures: plotly figures for notebooks, and one HTML file that works offline."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

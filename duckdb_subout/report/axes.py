@@ -1,7 +1,5 @@
 """Where a feature's values are drawn, and how far apart they count as."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

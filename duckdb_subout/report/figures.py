@@ -1,7 +1,5 @@
 """The plots, as plotly's dictionaries. The page and the notebook figures both come from here."""
 
-from __future__ import annotations
-
 import html
 import textwrap
 from collections import Counter

@@ -1,7 +1,5 @@
 """Asking the SQL functions for everything that a report shows."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """Choosing the rows to draw around an outlier: the nearest in its subspace, and a sample."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The HTML file: plotly.js, the page's own script and style, and the findings as JSON."""
 
-from __future__ import annotations
-
 import html
 import json
 from importlib.resources import files

@@ -1,19 +1,16 @@
 """How kernels are compiled: lazily, without the GIL, and cached on disk where that is possible."""
 
-from __future__ import annotations
-
 import hashlib
 import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import event
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _COMMON: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # A variable that starts as a plain 0 has a literal type, which compiles every callee twice.
 ZERO: Any = np.int64(0)
@@ -25,7 +22,7 @@ def _fingerprint(folder: Path) -> str:
     return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
 
 
-def _cached(function: Function, options: dict[str, Any]) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, options: dict[str, Any]) -> Function:
     if numba.config.DISABLE_JIT:  # compiled code overflows and divides by zero in silence too
 
         def interpreted(*arguments: Any) -> Any:
@@ -41,22 +38,22 @@ def _cached(function: Function, options: dict[str, Any]) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that Python calls."""
     return _cached(function, _COMMON)
 
 
-def brief_kernel(function: Function) -> Function:
+def brief_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that keeps the GIL, because it ends sooner than another thread could take over."""
     return _cached(function, _COMMON | {"nogil": False})
 
 
-def step(function: Function) -> Function:
+def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_COMMON)(function))
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """A step that allocates nothing, and is inlined."""
     options = {"no_cpython_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(**options, **_COMMON)(function))

@@ -1,7 +1,5 @@
 """A line on the terminal that says what a long run is doing."""
 
-from __future__ import annotations
-
 import sys
 import time
 from typing import TYPE_CHECKING

@@ -3,20 +3,17 @@
 An entry's key is a SHA-256 of everything that the work depends on, so it cannot go stale.
 """
 
-from __future__ import annotations
-
 import hashlib
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from . import tasks
 
-Result = TypeVar("Result")
 _entries: OrderedDict[bytes, tuple[Any, int]] = OrderedDict()
 _lock = threading.Lock()
 _working: dict[bytes, threading.Event] = {}
@@ -26,7 +23,7 @@ def _capacity() -> int:
     return int(float(os.environ.get("SUBOUT_REUSE_MB", "256")) * 2**20)
 
 
-def remembered(
+def remembered[Result](
     inputs: tuple, compute: Callable[[], Result], size: Callable[[Result], int]
 ) -> Result:
     """`compute()`, which depends on `inputs` alone. If another thread is at it, wait for that."""

@@ -4,21 +4,17 @@ Mining code calls `each` and `spread`. Both return results in order, so nothing 
 threads or workers there are.
 """
 
-from __future__ import annotations
-
 import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
 from ..errors import Cancelled
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 CHUNK_VALUES = 1 << 18
 
 
@@ -131,7 +127,7 @@ def announce(stage: str) -> None:
         _control.get().stage = stage
 
 
-def stoppable(call: Callable[[np.ndarray], Result]) -> Result:
+def stoppable[Result](call: Callable[[np.ndarray], Result]) -> Result:
     """Run a kernel that gives up when its flag is set; after a mere pause, run it again."""
     control = _control.get()
     while True:
@@ -142,7 +138,7 @@ def stoppable(call: Callable[[np.ndarray], Result]) -> Result:
             return result
 
 
-def each(
+def each[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], alone: bool = False
 ) -> list[Result]:
     """`task` for each item, on this machine's threads. Inside another task it runs inline."""
@@ -183,7 +179,7 @@ def each(
     return [results[place] for place in range(len(items))]
 
 
-def spread(
+def spread[Item, Result](
     task: Callable[[Any, Item], Result], shared: Any, items: Sequence[Item], alone: bool = False
 ) -> list[Result]:
     """`task(shared, item)` for each item, on other workers if there are any. All must pickle."""
@@ -199,7 +195,7 @@ def chunks(rows: int, width: int, most: int = 16384) -> list[tuple[int, int]]:
     return [(begin, min(begin + size, rows)) for begin in range(0, rows, size)]
 
 
-def batches(items: Sequence[Item], costs: Sequence[float], cost: float) -> list[list[Item]]:
+def batches[Item](items: Sequence[Item], costs: Sequence[float], cost: float) -> list[list[Item]]:
     """Consecutive items, gathered until they are worth a task."""
     gathered: list[list[Item]] = []
     total = cost

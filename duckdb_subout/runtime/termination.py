@@ -1,7 +1,5 @@
 """Cleaning up after SIGTERM and SIGHUP, which by default end Python on the spot."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Checks on what is read from a model. Kernels do not check bounds, so reading does."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

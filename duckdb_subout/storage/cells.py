@@ -1,7 +1,5 @@
 """The rules for a group's cells as the plain document that docs/model-format.md describes."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..cells import patterns

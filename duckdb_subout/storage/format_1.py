@@ -4,8 +4,6 @@ Format 1 wraps each object as `{"record": name, "fields": ...}` or `{"map": ...}
 takes the next numbers of its part.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from typing import Any

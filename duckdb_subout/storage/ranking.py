@@ -1,7 +1,5 @@
 """A group's ranking, and the counts that its reasons state, as a plain document and back."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..cells.model import CellModel

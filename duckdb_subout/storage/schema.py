@@ -3,8 +3,6 @@
 Every key is spelt out here, so renaming a class or field changes nothing that is stored.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A model as an ordinary table, and back. docs/model-format.md describes the format."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math
