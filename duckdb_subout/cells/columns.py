@@ -111,12 +111,19 @@ class SampleColumn:
         return [] if self.is_firm and is_magnitude else self.groupings
 
     @cached_property
+    def has_repeats(self) -> bool:
+        """Whether its own values group enough rows to serve in a key."""
+        sizes = self.exact.sizes
+        is_repeated = sizes[sizes > 1].sum() >= _REPEATED * sizes.sum()
+        return bool(self.is_exact and len(sizes) > 1 and is_repeated)
+
+    @cached_property
     def groupings(self) -> list[Grouping]:
         """The ways in which it can be part of a key, the finest first."""
         sizes, found = self.exact.sizes, []
         if len(sizes) < 2:
             return []
-        if self.is_exact and sizes[sizes > 1].sum() >= _REPEATED * sizes.sum():
+        if self.has_repeats:
             found.append(self.exact)
         for ranges in _RANGES if self.profile.is_number and not self.is_firm else ():
             ranges = min(ranges, int(np.sqrt(len(self.ordered) / 2)) + 1)

@@ -125,7 +125,7 @@ def _best_code(fit: _Fit, others: list[SampleColumn]) -> Grouping | None:
     least = (1 - max(_CODE_WORTH, _CHANCE / len(errors))) * (errors @ errors)
     for other in others:
         is_code = not other.profile.is_number or other.profile.step == 1
-        if is_code and other.exact in other.keys:
+        if is_code and other.keys and other.has_repeats:
             left = errors - _held_out(other.exact, fit.rows, errors, 1)
             if left @ left < least:
                 best, least = other.exact, left @ left

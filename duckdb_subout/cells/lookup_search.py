@@ -84,7 +84,7 @@ def _are_explained(broken: np.ndarray, asked: np.ndarray, keys: np.ndarray) -> b
 def determinants(column: SampleColumn, others: list[SampleColumn]) -> list[KeyPart]:
     """Columns whose value nearly always gives this one's, each for rows that none before covers."""
     parts = [g for other in others for g in other.keys[:1] if not g.part.edges]
-    if not parts or column.exact not in column.groupings:
+    if not parts or not column.has_repeats:
         return []
     keys = np.array([part.numbers for part in parts])
     rest, agreeing = witnesses(*grouped(column.exact.numbers), keys).transpose(1, 0, 2)

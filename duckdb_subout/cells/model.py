@@ -44,11 +44,8 @@ class CellModel:
     is_sample: bool  # whether its counts are those of a sample
     segments: list[Segment] = field(default_factory=list)
     exempt: list[int] = field(default_factory=list)  # features that are never blamed
-
-    @cached_property
-    def judged_labels(self) -> dict[int, np.ndarray]:
-        """By feature, as they are worked out: the evidence against each of its categories."""
-        return {}
+    # By feature, as they are worked out: the evidence against each of its categories.
+    judged_labels: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def dependents(self) -> list[list[int]]:
