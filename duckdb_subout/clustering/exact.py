@@ -31,6 +31,7 @@ MAX_MEMBERSHIPS = 200_000_000
 MAX_LEVEL_BITS = 8_000_000_000  # rows times subspaces in one level; each takes about five bits
 _SUBSPACE_WORK, _ROW_WORK = 50_000, 30
 _PILOT = 16
+_LEAD, _MOST_PROBES = 9, 200  # with 70% of one kind, the other gains such a lead once in 2,000
 _TASK_WORK = 1_500_000
 _KEPT_PER_ROW = 32  # memberships held for the next level; past that they are found again
 
@@ -291,18 +292,22 @@ class _Search:
             ]
 
     def mostly_dense(self) -> bool:
-        """Whether most of a few rows are dense in all columns at once."""
+        """Whether most rows are dense in all columns at once. Probes go on until one kind leads."""
         weights = self.space.weights
-        probes = np.searchsorted(weights.cumsum(), (np.arange(9) + 0.5) * weights.sum() / 9)
+        shares = (shuffle(_MOST_PROBES) + 0.5) / _MOST_PROBES
+        probes = np.searchsorted(weights.cumsum(), shares * weights.sum())
         step = max(1, self.n // 5_000)
         factors = stretch(self.space.categorical, self.rule.eps)[:, None]
-        others, dense = self.space.points[:, ::step] * factors, 0
+        others, lead = self.space.points[:, ::step] * factors, 0
         for row in probes:
             gaps = others - self.space.points[:, row : row + 1] * factors
             near = np.einsum("ij,ij->j", gaps, gaps) <= self.rule.eps**2
             near[row // step] = False
-            dense += weights[::step][near].sum() * step + weights[row] >= self.rule.min_pts
-        return dense > 4
+            is_dense = weights[::step][near].sum() * step + weights[row] >= self.rule.min_pts
+            lead += 1 if is_dense else -1
+            if abs(lead) == _LEAD:
+                break
+        return lead > 0
 
 
 def search(space: Space, rule: Density, settings: Settings) -> list[Cluster]:

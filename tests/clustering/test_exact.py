@@ -67,6 +67,16 @@ def test_both_directions_find_the_clusters_of_the_model(downwards, case):
     assert plain(fit.members) == naive.clusters(values, **options, categorical=categorical)
 
 
+@pytest.mark.parametrize("dense", [90, 210])
+def test_the_direction_does_not_hang_on_the_order_of_rows(dense):
+    """The wrong one can cost the whole budget."""
+    rng = np.random.default_rng(0)
+    points = np.hstack([np.zeros((4, dense)), rng.uniform(1, 100, (4, 300 - dense))])
+    for _ in range(100):
+        space = Space(rng.permutation(points, axis=1), np.ones(300), np.zeros(4, bool))
+        assert exact._Search(space, Density(0.1, 5, 5), Settings()).mostly_dense() == (dense > 150)
+
+
 def test_clusters_that_are_not_held_in_memory_are_found_again(monkeypatch):
     monkeypatch.setattr(exact, "_KEPT_PER_ROW", -(10**9))
     values = generate.grid(3, 150, 5, span=9)
