@@ -31,6 +31,8 @@ READING = (
 RANKING = (
     Option("context", list, "Columns that say what to expect of others, and are never the reason."),
     Option("threshold", float, "Score above which a row is an outlier.", least=0),
+    Option("entity", list, "Columns that name whose row it is: an account, a card, a device."),
+    Option("time", str, "Column of dates or timestamps: when each row happened."),
 )
 OPTIONS = (
     Option("features", list, "Columns to use. Default: all usable columns but the key."),

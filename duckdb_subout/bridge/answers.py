@@ -7,7 +7,7 @@ import duckdb.sqltypes
 import numpy as np
 import pyarrow as pa
 
-from .schemas import RESULTS
+from .schemas import ANSWERS
 
 Answer = Callable[[np.ndarray], pa.Array]  # from positions in the source to their results
 _SIMPLE = {
@@ -28,14 +28,14 @@ def _arrow_type(kind: duckdb.sqltypes.DuckDBPyType) -> pa.DataType:
 
 @cache
 def _record_type(function: str) -> pa.DataType:
-    kinds = RESULTS[function].items()
+    kinds = ANSWERS[function].items()
     return pa.struct(
         [(name, _arrow_type(duckdb.sqltypes.DuckDBPyType(kind))) for name, kind in kinds]
     )
 
 
 def packed(function: str, columns: Mapping[str, pa.Array]) -> pa.Array:
-    names = list(RESULTS[function])
+    names = list(ANSWERS[function])
     return pa.StructArray.from_arrays([columns[name] for name in names], names)
 
 

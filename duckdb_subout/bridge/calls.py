@@ -33,7 +33,7 @@ class Call:
         if function == "score" and "model" not in tables:
             raise SuboutError("name a model: a table or file that holds the result of subout.fit")
         if "source" not in tables:
-            if "model" not in tables or function in ("explain", "cells"):
+            if "model" not in tables or function in ("explain", "cells", "entities"):
                 raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
             return
         table, role = tables["source"], "data_id" if function == "universe_outliers" else "id"
@@ -60,7 +60,13 @@ class Call:
         keys.require_unique(table, key, role, advice, by)
         per_row = function in ("outliers", "universe_outliers", "memberships", "explain", "cells")
         returned = [*key, *self.data_key] if key else table.column_names
-        if function != "fit":
+        if function == "entities":
+            if not source.options["entity"]:
+                raise SuboutError(
+                    "entities needs entity := 'column', which names whose row each is"
+                )
+            require_free_names(function, [*source.options["entity"], *by])
+        elif function not in ("fit", "score"):
             require_free_names(function, [*returned, *by] if per_row else by)
 
     def _given(self, options: Iterable[declared.Option]) -> list[str]:
@@ -68,8 +74,9 @@ class Call:
         return [option.name for option, value in values if value != option.default]
 
     def _require_no_options(self) -> None:
+        allowed = "partition_by", "entity", "time", *(option.name for option in declared.READING)
         for name in self._given(declared.OPTIONS + declared.META_OPTIONS):
-            if name not in ("partition_by", *(option.name for option in declared.READING)):
+            if name not in allowed:
                 raise SuboutError(f"{name} cannot change a stored model; pass it to subout.fit")
 
     def _require_no_meta_options(self) -> None:

@@ -15,13 +15,16 @@ from ..explanation import boxes
 from ..features import keys
 from ..features.columns import CATEGORY, columns_of, whole
 from ..features.selection import searched
+from ..pipeline.entities import rank_entities
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
+from ..quoting import literal
 from ..runtime import tasks
 from ..storage import table as stored
 from . import answers, results
 from .answers import Answer, name_lists
 from .calls import Call
+from .schemas import HISTORY_UNTIL
 
 _MAX_EXPLAINED = 5_000_000
 
@@ -30,8 +33,31 @@ def outliers(call: Call) -> Answer:
     return results.ranked(call.function, call.run(ranked=True).evidence())
 
 
-def score(call: Call) -> results.Scores:
-    return results.Scores(call.scorer(), declared.column_names("id", call.arguments["id"]))
+def entities(call: Call) -> Answer:
+    source = call.source
+    if "model" in call.tables:
+        scorer = call.scorer()
+        if (time := scorer.model.options["time"]) and not source.options["time"]:
+            raise SuboutError(f"this model follows time; pass time := {literal(time)}")
+        evidence = scorer.judge(columns_of(source.table), hindsight=True)[0]
+    else:
+        evidence = call.run(ranked=True).evidence()
+    return results.entities(
+        rank_entities(evidence, source.columns(source.id) or source.table.columns)
+    )
+
+
+def score(call: Call) -> results.Scores | Answer:
+    """Rows stream past a model, unless it follows them in time."""
+    scorer = call.scorer()
+    scores = results.Scores(scorer, declared.column_names("id", call.arguments["id"]))
+    if "source" in call.tables:
+        return scores(columns_of(call.source.table)).take
+    if scorer.model.options["time"]:
+        raise SuboutError(
+            f"a model that follows time needs a source, and its own column {HISTORY_UNTIL}"
+        )
+    return scores
 
 
 def memberships(call: Call) -> Answer:
@@ -99,6 +125,7 @@ def _options_used(model: Model, group: int | None, prefix: str = "") -> dict[str
         "categorical": [f.name for f in model.features if f.kind == CATEGORY and not f.part],
         "context": [feature.name for feature in model.features if feature.is_context],
         "threshold": model.threshold,
+        "entity": model.options["entity"] or [],
         "exclude": model.options["exclude"] or [],
         "treatments": [treatment._asdict() for treatment in model.treatments],
     }
@@ -198,10 +225,12 @@ def cells(call: Call) -> Answer:
 
 def fit(call: Call) -> Answer:
     model = call.run(ranked=True, to_store=True).to_store()
-    parts = answers.packed("fit", stored.to_columns(model))
+    columns, until = stored.to_columns(model), model.history and model.history.until
+    last = pa.scalar(until and round(until * 1e6), pa.timestamp("us"))
+    parts = answers.packed("fit", columns | {HISTORY_UNTIL: pa.repeat(last, len(columns["part"]))})
     return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
 
 
-_NAMED = outliers, cells, memberships, clusters, summary, quality, explain, fit, score
+_NAMED = outliers, entities, cells, memberships, clusters, summary, quality, explain, fit, score
 FUNCTIONS: dict[str, Callable[[Call], Any]] = {f.__name__: f for f in _NAMED}
 FUNCTIONS["universe_outliers"] = outliers

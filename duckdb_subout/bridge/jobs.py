@@ -44,7 +44,8 @@ class Job:
         self.function, self.arguments, self.control = function, arguments, control
         self.token = f"job {secrets.token_hex(16)}"
         self.connection, self.query = arguments["query"].values()
-        self.streams = function == "score"  # source rows pass it by, so it cannot count them
+        # Source rows pass it by, so it cannot count them.
+        self.streams = function == "score" and arguments["source"] is None
         self.batches: dict[str, list[pa.RecordBatch]] = defaultdict(list)
         self.rows: dict[str, int] = defaultdict(int)
         self.result: Any = None

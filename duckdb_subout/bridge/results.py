@@ -13,6 +13,7 @@ from ..errors import SuboutError
 from ..explanation.verdicts import NO_MODEL
 from ..features import keys
 from ..features.columns import Column
+from ..pipeline.entities import Ranking
 from ..pipeline.evidence import Evidence
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
@@ -39,12 +40,13 @@ def _verdict_columns(
     unjudged = unplaced if model.is_exact else unscored
     if model.peers:
         unplaced = unplaced | model.is_peerless[evidence.group]
+    flagged = evidence.flagged()
     return {
-        "is_outlier": _masked(evidence.flagged(), unjudged),
+        "is_outlier": _masked(flagged, unjudged),
         "is_clustered": _masked(verdicts.cluster >= 0, unplaced),
         "outlier_score": _masked(verdicts.score, unscored),
         "outlier_percentile": _masked(percentile, unscored),
-        "reason": evidence.reasons(percentile, rank),
+        "reason": evidence.reasons(flagged, percentile, rank),
         "unsteered_score": _masked(verdicts.scores.unsteered, unscored),
     } | ({} if rank is None else {"outlier_rank": _masked(rank, unscored)})
 
@@ -78,7 +80,8 @@ def ranked(function: str, evidence: Evidence) -> Answer:
     # The answer outlives the run, and must not hold on to its rows.
     groups = [replace(own, ranking=None, grids=None, _wordings={}) for own in evidence.model.groups]
     sheet = Sheet({}, [], np.empty((0, 0)), [])
-    evidence = replace(evidence, model=replace(evidence.model, groups=groups), sheet=sheet)
+    model = replace(evidence.model, groups=groups)
+    evidence = replace(evidence, model=model, sheet=sheet, story=None)
 
     def answer(rows: np.ndarray) -> pa.Array:
         own = answers.as_slice(rows)
@@ -89,6 +92,25 @@ def ranked(function: str, evidence: Evidence) -> Answer:
         return answers.one_each(answers.packed(function, found))
 
     return answer
+
+
+def entities(ranking: Ranking) -> Answer:
+    """Each row of an entity's episode carries the entity's result."""
+    unscored = ~ranking.is_scored
+    columns = {
+        "is_outlier": _masked(ranking.is_outlier, unscored),
+        "outlier_score": _masked(ranking.score, unscored),
+        "outlier_rank": _masked(ranking.rank, unscored),
+        "reason": ranking.reasons,
+        "__subout_entity": pa.array(np.arange(len(unscored))),
+    }
+    rows, entity, places = ranking.episodes
+
+    def entries(own: np.ndarray) -> pa.Array:
+        found = {name: column.take(entity[own]) for name, column in columns.items()}
+        return answers.packed("entities", found | {"__subout_place": pa.array(places[own])})
+
+    return answers.lists(rows.searchsorted, entries)
 
 
 class Scores:

@@ -7,6 +7,7 @@ from ..options import META_OPTIONS, OPTIONS, RANKING, READING, folded
 
 SENTINEL = "__subout_end"  # marks the extra row that carries the columns of an empty source
 NOTHING = "__subout_nothing"  # the one column of a table that was not given
+HISTORY_UNTIL = "history_until"  # only a model with `time` has it, so that a macro can tell
 _SQL_TYPES = {list: "VARCHAR[]", float: "DOUBLE", int: "BIGINT", bool: "BOOLEAN", str: "VARCHAR"}
 _TREATMENTS = "STRUCT(name VARCHAR, treatment VARCHAR, why VARCHAR, stray_cells BIGINT)[]"
 _PEERS = {"peer_cluster_id": "BIGINT", "peer_group": "VARCHAR", "peer_size": "BIGINT"}
@@ -24,6 +25,9 @@ _CLUSTERED = {"is_clustered": "BOOLEAN"}
 RESULTS = {
     "outliers": _OUTLIERS | _CLUSTERED,
     "universe_outliers": _PEERS | _OUTLIERS | _CLUSTERED,
+    # `keys`, `since` and `until` have the types of the source's columns.
+    "entities": {name: _OUTLIERS[name] for name in ("is_outlier", "outlier_score", "outlier_rank")}
+    | {"row_count": "BIGINT", "since": "", "until": "", "keys": "", "reason": "VARCHAR"},
     "score": {name: kind for name, kind in _OUTLIERS.items() if name != "outlier_rank"}
     | {"cluster_id": "BIGINT", "missing_features": "VARCHAR[]", "unseen_features": "VARCHAR[]"}
     | _PEERS
@@ -87,13 +91,19 @@ RESULTS = {
         "content": "VARCHAR",
         "numbers": "DOUBLE[]",
         "checksum": "VARCHAR",
+        HISTORY_UNTIL: "TIMESTAMP",
     },
+}
+# What Python hands back. The macro of `entities` gathers the rows of each episode.
+ANSWERS = RESULTS | {
+    "entities": {name: _OUTLIERS[name] for name in RESULTS["entities"] if name in _OUTLIERS}
+    | {"__subout_entity": "BIGINT", "__subout_place": "BIGINT"}
 }
 
 
 def sql_type(function: str) -> str:
     """Each source row gets a list of result rows."""
-    fields = ", ".join(f'"{name}" {kind}' for name, kind in RESULTS[function].items())
+    fields = ", ".join(f'"{name}" {kind}' for name, kind in ANSWERS[function].items())
     return f"STRUCT({fields})[]"
 
 

@@ -140,6 +140,7 @@ _JOB: dict[str, tuple[Callable[..., pa.Array], str]] = {
     "send": (send, "BIGINT"),
     "advance": (advance, "VARCHAR"),
     **{name: (score if name == "score" else fetch, sql_type(name)) for name in RESULTS},
+    "score_whole": (fetch, sql_type("score")),
 }
 # name: function and return type
 UDFS = {name: (shutdown.tracked(udf), returns) for name, (udf, returns) in _JOB.items()}

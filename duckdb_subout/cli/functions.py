@@ -29,7 +29,7 @@ _LINK = (_META, Option("meta_id", list, "Key columns of the meta table."), _DATA
 _META_FLAGS = tuple(option._replace(help="The same for the meta table.") for option in META_OPTIONS)
 _MINING = (ID, *OPTIONS)
 _PEERS = (*_LINK, *_META_FLAGS)
-_PARTITION_BY = next(option for option in OPTIONS if option.name == "partition_by")
+_REPEATED = [o for o in OPTIONS if o.name in ("partition_by", "entity", "time")]  # beside a model
 _VERDICT = ("outlier_score", "is_outlier", "reason")
 INPUTS = ("meta", "model")  # arguments that name a table
 
@@ -39,6 +39,13 @@ FUNCTIONS = {
         _MINING,
         "outlier_rank",
         ("outlier_rank", *_VERDICT),
+    ),
+    "entities": Function(
+        "Rank the accounts, cards or devices in --entity, each with its most unusual episode.",
+        (*_MINING, _MODEL, *_PEERS),
+        "outlier_rank",
+        ("outlier_rank", "outlier_score", "is_outlier", "reason"),
+        required=("entity",),
     ),
     "cells": Function(
         "List the values that look wrong, and what they should have been.",
@@ -97,7 +104,7 @@ FUNCTIONS = {
     ),
     "score": Function(
         "Score new rows with a model from `subout fit`.",
-        (_MODEL, ID, _PARTITION_BY, *_LINK, *READING),
+        (_MODEL, ID, *_REPEATED, *_LINK, *READING),
         "outlier_score DESC",
         ("outlier_percentile", *_VERDICT),
         required=("model",),

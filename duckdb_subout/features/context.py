@@ -18,8 +18,8 @@ from .recognition import is_code_name
 
 ITSELF = ""
 _DERIVED = re.compile(rf"({HOUR}|{WEEKDAY}|{REPEATS})\((.*)\)", re.IGNORECASE | re.DOTALL)
-_DAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
-_FIRST_DAY = _DAYS.index("Thursday")  # 1970-01-01
+DAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+_FIRST_DAY = DAYS.index("Thursday")  # 1970-01-01
 _KINDS = 20  # so few codes name kinds of row, and not accounts or products
 _NEARLY_ALL = 0.9
 
@@ -55,7 +55,7 @@ def calendar(feature: Feature) -> list[Feature]:
     """The parts of a date or a timestamp."""
     if feature.kind not in ABSOLUTE:
         return []
-    weekday = _derived(feature.column, WEEKDAY, CATEGORY, categories=[[day] for day in _DAYS])
+    weekday = _derived(feature.column, WEEKDAY, CATEGORY, categories=[[day] for day in DAYS])
     return [weekday] if feature.kind == DATE else [_derived(feature.column, HOUR, NUMBER), weekday]
 
 

@@ -110,7 +110,11 @@ class _Choice:
             return {slot for slot, (column, _) in self.slots.items() if {slot, column} & own}
 
         self.forced, self.excluded = named("features"), named("exclude")
-        self.nominal = named("categorical")
+        self.nominal, self.entity, self.time = (
+            named("categorical"),
+            options["entity"],
+            options["time"],
+        )
         self.parts = context.parse(options["context"] or (), names, prefix + "context")
         vectors = {column for column, element in self.slots.values() if element}
         self.columns = {n: table[n].combine_chunks() if n in vectors else table[n] for n in names}
@@ -139,7 +143,7 @@ class _Choice:
         unparsed = set(map(folded, self.options["as_text"] or ()))
 
         def of(name: str) -> Text:
-            parsed = name not in self.nominal and folded(name) not in unparsed
+            parsed = name not in (*self.nominal, *self.entity) and folded(name) not in unparsed
             return scan_text(name, self.columns[name], parsed)
 
         spelt = [slot for slot in slots if is_text(self.columns[self.slots[slot][0]].type)]
@@ -153,6 +157,8 @@ class _Choice:
         if element:
             (feature := Feature(slot, name, NUMBER, element)).read(self.columns[name], out)
             return _Read(feature, "an element of a vector")
+        if slot in self.entity and kind_of(self.columns[name].type):
+            return _Read(as_category(name, *distinct(self.columns[name]), forced, out), "a code")
         if (text := self.texts.get(slot)) is None:
             feature, why = as_typed(name, self.columns[name], forced, nominal, out)
             notation = options[text_values.option_for(feature.kind)]
@@ -164,13 +170,14 @@ class _Choice:
         try:
             return _Read(*as_spelt(text, guess, *notations, forced, out))
         except SuboutError:
-            if guess.kind in ABSOLUTE and self.to_store and not forced:
+            if guess.kind in ABSOLUTE and self.to_store and not forced and slot != self.time:
                 raise Unusable("dates that can be read in more than one way") from None
             raise
 
     def _with_role(self, slot: str, read: _Read, values: np.ndarray) -> _Read:
         feature, forced, parts = read.feature, slot in self.forced, self._parts(slot)
-        if context.ITSELF in parts or (self.forced and not forced):
+        is_history = slot == self.time or (slot in self.entity and not forced)
+        if is_history or context.ITSELF in parts or (self.forced and not forced):
             feature = replace(feature, is_context=True, is_searched=forced)
         elif not (self.parts or forced) and context.is_identifier(feature):
             feature = replace(feature, is_context=True)

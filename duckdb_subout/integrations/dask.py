@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 
 from .. import extras, options
 from ..bridge.registration import connect
+from ..bridge.schemas import HISTORY_UNTIL
 from ..errors import MODEL_AS_TEXT, Cancelled, SuboutError
 from ..quoting import literal, named
 from ..reading import files as reader
@@ -260,6 +261,11 @@ def score_files(
         folder = Path(os.path.abspath(folder))
         targets = _targets(sources, folder, overwrite)
         parts = model if isinstance(model, pa.Table) else _model_file(model)
+        if HISTORY_UNTIL in parts.column_names:
+            raise SuboutError(
+                "this model follows time, so a row's score rests on rows in other files;"
+                " score them together with subout.score"
+            )
         arguments: dict[str, Any] = {"id": key, "meta": meta and os.path.abspath(meta)}
         arguments |= {"decimal_mark": decimal_mark, "date_order": date_order}
         folder.mkdir(parents=True, exist_ok=True)

@@ -7,16 +7,18 @@ import numpy as np
 import pyarrow as pa
 
 from ..cells.profiles import without_placeholders
-from ..cells.sheet import Sheet
+from ..cells.sheet import Rows, Sheet
 from ..clustering.model import NO_CLUSTER
 from ..explanation.doubts import Doubts
+from ..explanation.episodes import Narrator
 from ..explanation.reasons import Row
 from ..explanation.verdicts import NO_MODEL, UNJUDGED, Verdicts
 from ..features.columns import CATEGORY
 from ..ranking import chances
 from ..ranking.known_cases import NOTABLE
-from ..ranking.ranker import ALONE, CONTRADICTS
+from ..ranking.ranker import ALONE, CONTRADICTS, Scores
 from ..runtime import tasks
+from .histories import Story
 from .model import Model, openings
 from .partitions import by_group
 
@@ -25,7 +27,7 @@ _DETAILED_RANKS = 25  # get counts of several columns, which take a search, howe
 _REASONS_A_TASK = 4096
 
 
-def _scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
+def scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
     """`texts` at the rows flagged as `wanted`, and NULL elsewhere."""
     _, ends, data = pa.array(texts, pa.large_string()).buffers()
     offsets = np.frombuffer(ends, np.int64, len(texts) + 1)
@@ -34,18 +36,42 @@ def _scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(wanted), pa.py_buffer(offsets), data, valid)
 
 
+def worth_a_reason(
+    score: np.ndarray, percentile: np.ndarray, rank: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Flags for the high scores that get a reason, and for those that get it in detail."""
+    in_detail = score > chances.LEAST_THRESHOLD
+    wanted = in_detail | (percentile >= 100 - _EXPLAINED_PERCENT)
+    if rank is None:
+        return wanted, in_detail
+    return wanted | (rank <= _EXPLAINED_RANKS), in_detail | (rank <= _DETAILED_RANKS)
+
+
+def _change(verdicts: Verdicts) -> np.ndarray:
+    """By known cases."""
+    return (verdicts.score - verdicts.scores.unsteered) * verdicts.is_scored
+
+
 @dataclass(frozen=True)
 class Evidence:
     model: Model
     sheet: Sheet
     verdicts: Verdicts
     group: np.ndarray  # that gave each row its verdict
+    story: Story | None = None  # with `entity` or `time`
 
-    def flagged(self) -> np.ndarray:
+    @property
+    def _alone(self) -> Scores:
+        """What each row's own values show."""
+        return self.story.alone if self.story else self.verdicts.scores
+
+    def flagged(self, rows: Rows = slice(None)) -> np.ndarray:
         """The verdict, or under exact search Definition 4 or 5."""
         if self.model.threshold is not None:
-            return self.verdicts.score > np.float64(self.model.threshold)
-        return (self.verdicts.cluster == NO_CLUSTER) & ~self.model.is_peerless[self.group]
+            return self.verdicts.score[rows] > np.float64(self.model.threshold)
+        return (self.verdicts.cluster[rows] == NO_CLUSTER) & ~self.model.is_peerless[
+            self.group[rows]
+        ]
 
     def cluster_ids(self) -> np.ndarray:
         cluster = self.verdicts.cluster
@@ -62,7 +88,7 @@ class Evidence:
         """As `cells` would put them."""
         found: dict[int, str] = {}
         evidence = self.model.groups[group].ranker.contradictions
-        features = self.verdicts.scores.named[rows, 0]
+        features = self._alone.named[rows, 0]
         for j in np.unique(features).tolist():
             assert evidence is not None
             own = rows[features == j]
@@ -71,9 +97,8 @@ class Evidence:
             found |= {row: e["reason"] for row, e in zip(own.tolist(), entries, strict=True)}
         return found
 
-    def _write(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
-        """For rows with a score."""
-        scores, values = self.verdicts.scores.take(rows), self.sheet.values.take(rows, axis=1).T
+    def _of_values(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+        scores, values = self._alone.take(rows), self.sheet.values.take(rows, axis=1).T
         wording = self.model.groups[group].wording(self.sheet.is_new)
         doubted, found = self._contradictions(group, rows[scores.cause == CONTRADICTS]), []
         parts = rows, scores.unsteered, scores.cause, scores.named, scores.company, in_detail
@@ -85,41 +110,67 @@ class Evidence:
             found.append(text + wording.company(by, facts) if by != ALONE else text)
         return found
 
-    def reasons(self, percentile: np.ndarray, rank: np.ndarray | None = None) -> pa.Array:
-        """A sentence for the rows that someone will ask about, and NULL for the rest."""
-        model, verdicts, flagged = self.model, self.verdicts, self.flagged()
-        change = (verdicts.score - verdicts.scores.unsteered) * verdicts.is_scored
-        in_detail = verdicts.scores.unsteered > chances.LEAST_THRESHOLD
-        wanted = in_detail | flagged | (percentile >= 100 - _EXPLAINED_PERCENT)
-        if rank is not None:
-            in_detail |= rank <= _DETAILED_RANKS
-            wanted |= rank <= _EXPLAINED_RANKS
-        wanted |= ~verdicts.is_scored | (np.abs(change) >= NOTABLE) | model.is_peerless[self.group]
-        rows = np.flatnonzero(wanted)
-        texts, is_scored = np.empty(len(rows), object), verdicts.is_scored[rows]
-        texts[~is_scored] = [UNJUDGED[why] for why in verdicts.cluster[rows[~is_scored]].tolist()]
+    def _write(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+        """For rows with a score."""
+        if self.story is None or self.model.history is None:
+            return self._of_values(group, rows, in_detail)
+        words = Narrator(
+            self.model.history,
+            self.model.features,
+            self.model.options["entity"],
+            self.story.book.parties,
+        )
+        stated = self.story.stated(self.model.history.signals, rows)
+        is_own = np.array([None in own for own in stated])
+        texts = iter(self._of_values(group, rows[is_own], in_detail[is_own]))
+        values = self.sheet.values.take(rows, axis=1).T
+        return [
+            words.sentence(own, row, next(texts) if None in own else "")
+            for own, row in zip(stated, values, strict=True)
+        ]
+
+    def sentences(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+        """The reasons of some rows."""
+        model, verdicts = self.model, self.verdicts.take(rows)
+        texts, is_scored = np.empty(len(rows), object), verdicts.is_scored
+        texts[~is_scored] = [UNJUDGED[why] for why in verdicts.cluster[~is_scored].tolist()]
         for group, places in by_group(np.where(is_scored, self.group[rows], -1)):
             for begin in range(0, len(places), _REASONS_A_TASK):
                 tasks.checkpoint()
-                own = rows[at := places[begin : begin + _REASONS_A_TASK]]
-                texts[at] = self._write(group, own, in_detail[own])
+                at = places[begin : begin + _REASONS_A_TASK]
+                texts[at] = self._write(group, rows[at], in_detail[at])
         if model.peers:
-            placed = verdicts.cluster[rows] != NO_MODEL
+            placed = verdicts.cluster != NO_MODEL
             words = np.array(openings(model.keys, model.peers), object)[self.group[rows[placed]]]
             texts[placed] = words + texts[placed]
         if model.threshold is None:
-            texts[flagged[rows]] += "; it is in no cluster"
-        texts[change[rows] >= NOTABLE] += "; moved up by known cases"
-        texts[change[rows] <= -NOTABLE] += "; moved down by known cases"
-        return _scattered(texts.tolist(), wanted)
+            texts[self.flagged(rows)] += "; it is in no cluster"
+        change = _change(verdicts)
+        texts[change >= NOTABLE] += "; moved up by known cases"
+        texts[change <= -NOTABLE] += "; moved down by known cases"
+        return texts.tolist()
+
+    def reasons(
+        self, flagged: np.ndarray, percentile: np.ndarray, rank: np.ndarray | None
+    ) -> pa.Array:
+        """A sentence for the rows that someone will ask about, and NULL for the rest."""
+        verdicts = self.verdicts
+        wanted, in_detail = worth_a_reason(verdicts.scores.unsteered, percentile, rank)
+        wanted |= flagged | ~verdicts.is_scored | (np.abs(_change(verdicts)) >= NOTABLE)
+        wanted |= self.model.is_peerless[self.group]
+        return scattered(self.sentences(np.flatnonzero(wanted), in_detail[wanted]), wanted)
 
     def explanations(self, rows: np.ndarray, expected: np.ndarray) -> list[list[dict]]:
         """For each row, an entry per feature, the largest contribution first."""
         verdicts, features = self.verdicts.take(rows), self.model.features
         shares = np.full((len(features), len(rows)), np.nan)
         for group, places in by_group(np.where(verdicts.is_scored, self.group[rows], -1)):
-            values, scores = self.sheet.values.take(rows[places], 1), verdicts.scores.take(places)
+            values, scores = self.sheet.values.take(rows[places], 1), self._alone.take(rows[places])
             shares[:, places] = self.model.groups[group].ranker.contributions(values, scores)
+        told = self.story.leading["row"] if self.story else rows[:0]
+        for k in np.flatnonzero(np.isin(rows, told) & verdicts.is_scored):
+            named = [j for j in verdicts.scores.named[k].tolist() if j >= 0]
+            shares[:, k], shares[named, k] = 0, 1 / len(named)
 
         def of(k: int) -> list[dict]:
             tasks.checkpoint()

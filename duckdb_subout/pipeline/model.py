@@ -16,6 +16,7 @@ from ..explanation.verdicts import NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verd
 from ..features.categories import Known
 from ..features.feature import Feature
 from ..features.selection import Treatment
+from ..history.model import History
 from ..ranking import chances
 from ..ranking.kept import KeptRows
 from ..ranking.ranker import Ranker, Scores
@@ -117,6 +118,7 @@ class Model:
     # [0] rising scores, [1] the percentage of rows at or below each
     percentiles: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
     cells: list[CellModel | Kept] | None = None  # by group; only a stored model has them
+    history: History | None = None  # with `entity` or `time`
 
     @property
     def is_exact(self) -> bool:

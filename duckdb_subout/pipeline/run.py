@@ -12,11 +12,13 @@ from ..explanation import boxes
 from ..explanation.verdicts import Verdicts
 from ..features import keys
 from ..features.columns import columns_of
+from ..features.histories import identities, time_feature
 from ..features.selection import Matrix, free_text, searched
-from . import peer_groups
+from . import histories, peer_groups
 from .cells import Inspection
 from .evidence import Evidence
 from .fitting import Fit, Plan, fit_groups
+from .ledgers import Whose
 from .model import Model, Peers, openings
 from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
 from .peer_groups import Links
@@ -32,6 +34,7 @@ class Run:
     examples: list[int]  # for each group, a row with its partition's values
     fits: list[Fit]
     verdicts: list[Verdicts]
+    whose: Whose | None
 
     def _members(self, group: int, with_cores: bool = False) -> list[Cluster]:
         clustering = self.fits[group].clustering
@@ -60,8 +63,14 @@ class Run:
         model, rows = self.model, [group.answers_for for group in self.groups]
         n, columns = self.values.shape[1], columns_of(self.source.table)
         verdicts, group = peer_groups.combine(n, rows, self.verdicts, model.is_exact)
+        sheet, story = Sheet(columns, model.features, self.values, []), None
+        if self.whose:
+            known = self.source.known()
+            model, verdicts, story = histories.learn(
+                model, sheet, verdicts, group, self.whose, known
+            )
         model = model.with_threshold(verdicts.score[verdicts.is_scored])
-        return Evidence(model, Sheet(columns, model.features, self.values, []), verdicts, group)
+        return Evidence(model, sheet, verdicts, group, story)
 
     def inspection(self) -> Inspection:
         model = self.model
@@ -76,6 +85,8 @@ class Run:
         model = evidence.model.with_percentiles(
             evidence.verdicts.score[evidence.verdicts.is_scored]
         )
+        if evidence.story and model.history:
+            model = replace(model, history=evidence.story.remembered(model.history))
         return replace(self.summarised(model), cells=self.inspection().to_store())
 
 
@@ -100,6 +111,15 @@ def _groups(
     return groups, [examples[partition] for partition, _ in groups]
 
 
+def _whose(source: Source) -> Whose | None:
+    options, table = source.options, source.table
+    if not (options["entity"] or options["time"]):
+        return None
+    time = time_feature(table, options) if options["time"] else (None, None)
+    partitions = partitions_of(source.columns(options["partition_by"]), table.num_rows)
+    return Whose(identities(source.columns(options["entity"]), partitions.as_categories()), *time)
+
+
 def mine(
     source: Source,
     ranked: bool,
@@ -107,6 +127,7 @@ def mine(
     universe: tuple[Peers, Links] | None = None,
 ) -> Run:
     """Mine a table with rows. A run `to_store` must also serve rows that come later."""
+    whose = _whose(source)
     features, values, treatments = source.matrix(to_store)
     named, examples = _groups(source, universe, to_store)
     min_dims = source.options["min_dims"] or min(
@@ -115,7 +136,8 @@ def mine(
     options: dict[str, Any] = source.options | {"min_dims": min_dims}
     settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
     groups = list(named.values())
-    plan = Plan(features, values, settings, ranked, to_store, source.known(), len(groups))
+    known = None if whose else source.known()  # with histories, cases steer those too
+    plan = Plan(features, values, settings, ranked, to_store, known, len(groups))
     fits, verdicts = map(list, zip(*fit_groups(plan, groups), strict=True))
     model = Model(
         options,
@@ -126,7 +148,7 @@ def mine(
         universe[0] if universe else None,
         [None] * len(fits),
     )
-    return Run(source, model, values, groups, examples, fits, verdicts)
+    return Run(source, model, values, groups, examples, fits, verdicts, whose)
 
 
 def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:

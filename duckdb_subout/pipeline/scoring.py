@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,14 @@ from ..explanation.verdicts import Verdicts
 from ..features import context, keys, text_values
 from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally
 from ..features.feature import HOUR, WEEKDAY, Feature
+from ..features.histories import identities
 from ..features.selection import free_text, searched
+from ..history.tracks import PARTY
+from ..quoting import literal
+from . import histories
 from .cells import Inspection, owners
 from .evidence import Evidence
+from .ledgers import Whose
 from .model import Model, openings
 from .partitions import NO_PEERS, arrange, partitions_of
 from .peer_groups import Links, combine
@@ -58,6 +64,14 @@ class Scorer:
             model.options["partition_by"],
             "partition_by (of the model)",
         )
+        for name in ("entity", "time"):
+            given, fitted = (
+                [declared.folded(own) for own in declared.column_names(name, options[name])]
+                for options in (self.options, model.options)
+            )
+            if given and sorted(given) != sorted(fitted):
+                words = f"{name} := {literal(model.options[name])}" if fitted else f"no {name}"
+                raise SuboutError(f"{name} cannot change a stored model, which has {words}")
         if (peers is None) != (meta is None):
             raise SuboutError(
                 "this model has peer groups; pass meta := 'table' to place rows in them"
@@ -145,10 +159,10 @@ class Scorer:
     def inspect(self, columns: Columns) -> Inspection:
         return self._inspection(columns, self._read(self.model.features, columns))
 
-    def judge(self, columns: Columns) -> tuple[Evidence, np.ndarray]:
+    def judge(self, columns: Columns, hindsight: bool = False) -> tuple[Evidence, np.ndarray]:
         """Also gives flags, by feature and row, for the spellings that the model never saw."""
         reading = self._read(self.model.features, columns)
-        return self._evidence(columns, reading), reading.unseen
+        return self._evidence(columns, reading, hindsight), reading.unseen
 
     def explain(self, columns: Columns) -> tuple[Evidence, Inspection]:
         reading = self._read(self.model.features, columns)
@@ -169,7 +183,30 @@ class Scorer:
             model.cells,
         )
 
-    def _evidence(self, columns: Columns, reading: _Reading) -> Evidence:
+    def _whose(self, columns: Columns, n: int, time: Feature | None) -> Whose:
+        entity = _needed(columns, self.model.options["entity"] or [], _MISSING)
+        entities = identities(entity, self._partitions(self.model, columns, n))
+        if time is None:
+            return Whose(entities, None, None)
+        time.read(_needed(columns, [time.column], _MISSING)[0], times := np.empty(n), self.options)
+        return Whose(entities, time, times)
+
+    def _evidence(self, columns: Columns, reading: _Reading, hindsight: bool = False) -> Evidence:
+        evidence, history = self._by_values(columns, reading), self.model.history
+        if history is None:
+            return evidence
+        parties = [track.name for track in history.signals.tracks if track.role == PARTY]
+        sources = reading.sources | dict(
+            zip(parties, _needed(columns, parties, _MISSING), strict=True)
+        )
+        sheet, group = replace(evidence.sheet, source=sources), evidence.group
+        whose = self._whose(columns, len(group), history.time)
+        verdicts, story = histories.apply(
+            self.model, sheet, evidence.verdicts, group, whose, hindsight
+        )
+        return Evidence(self.model, sheet, verdicts, group, story)
+
+    def _by_values(self, columns: Columns, reading: _Reading) -> Evidence:
         model, (sources, values, _) = self.model, reading
         # A new spelling of a known category is no evidence against a row.
         sheet = Sheet(sources, model.features, values, [], np.zeros(values.shape, bool))

@@ -31,9 +31,14 @@ class Source:
         key = declared.resolve(declared.column_names(role, id), names, role)
         by = declared.resolve(options["partition_by"], names, prefix + "partition_by")
         known = declared.resolve(declared.column_names("known", options["known"]), names, "known")
+        entity = declared.resolve(options["entity"], names, "entity")
+        time = declared.resolve(declared.column_names("time", options["time"]), names, "time")
+        for name in sorted({*entity} & {*time}):
+            raise SuboutError(f"entity and time both name {name!r}; they need a column each")
         selection.check_names(table, options, prefix)
         reserved = dict.fromkeys(known, "the known cases") | dict.fromkeys(by, "a partition column")
         options |= {"partition_by": by, "known": known[0] if known else None}
+        options |= {"entity": entity, "time": time[0] if time else None}
         return Source(table, key, options, reserved | dict.fromkeys(key, "the key"), prefix)
 
     def reserving(self, names: list[str], why: str) -> Source:
@@ -61,6 +66,11 @@ class Source:
         if count >= needed or (or_text and selection.free_text(matrix.treatments)):
             return matrix
         names = [feature.name for feature in searched]
+        if options["time"] and not count and not options["features"]:  # its history is enough
+            alone = replace(
+                self, options=options | {"features": [options["time"]], "exclude": None}
+            )
+            return alone.matrix(to_store)._replace(treatments=matrix.treatments)
         if self.table.num_rows < MIN_ROWS and not options["features"]:  # often equal by chance
             spare = [t.name for t in matrix.treatments if t.why in ("constant", "all NULL")]
             if len(names + spare) >= needed:

@@ -8,12 +8,14 @@ from ..kernels.rows import HUGE, ranks_from_keys, sort_keys
 
 FALSE_DISCOVERIES = 0.05  # the share of flagged rows that may be sound, if the chances are right
 LEAST_THRESHOLD = 3.0  # so that no number of faults lets over one sound row in 1,000 be flagged
+LOUDEST = 1e6  # so that scores stay finite and apart as FLOATs
 _CERTAIN = 4.5  # a score that hardly any row of a table of everyday size reaches by chance
 _STEP = 4  # each quantile that shows a tail leaves this much fewer rows beyond it than the last
 _BAND = np.geomspace(0.7, 1.4, 9)[:, None]  # of each, over which it is averaged to steady it
 _ROWS = 8  # beyond the median; fewer show no tail
 _LIGHTEST = 0.5  # the second gap between quantiles over the first, in a few rows; a normal has 0.6
 _HEAVIEST = 2  # shape, twice that of Cauchy's law
+_FAR = 30  # a score beyond which chances simply add up
 _KNOTS = 24
 _USUAL_SHAPE = 0.3  # that of a log-normal amount, which a few rows are taken to have
 
@@ -37,6 +39,11 @@ class Tails(NamedTuple):
         beyond = (np.minimum(values, HUGE, dtype=float) - self.start) / self.scale
         depth = np.log1p(self.shape * np.maximum(beyond, 0)) / self.shape + np.minimum(beyond, 0)
         return depth / np.log(10) - np.log10(self.share)
+
+    def exponential(self) -> Tails:
+        """The tail that falls ever after as this one does just before its start."""
+        scale = self.scale * (1 - float(_STEP) ** -self.shape) / self.shape / np.log(_STEP)
+        return self._replace(scale=scale, shape=np.full_like(scale, 1e-9))
 
     def value_at(self, score: float) -> np.ndarray:
         """The reverse of `scores`, from the `start` on."""
@@ -104,9 +111,24 @@ def curve(
     return np.array([np.r_[0, knots, tail.start], -np.log10(np.r_[1, shares, tail.share])]), tail
 
 
+def on_curve(values: np.ndarray, knots: np.ndarray, tail: Tails) -> np.ndarray:
+    """Their scores, by what `curve` gives."""
+    scores, far = np.interp(values, *knots), np.flatnonzero(values > tail.start)
+    scores[far] = tail.scores(values[far])
+    return scores
+
+
 def allowance(tails: Tails) -> float:
     """What comes off a score for having looked at them all."""
     return float(np.log10(np.count_nonzero(tails.start < np.inf) or 1))
+
+
+@np.errstate(divide="ignore")
+def of_any(scores: np.ndarray, looks: np.ndarray) -> np.ndarray:
+    """For the highest of so many scores: that of the chance that any is as high (Šidák)."""
+    near = scores.clip(0, _FAR).astype(float)
+    chance = -np.expm1(looks * np.log1p(-(10**-near)))
+    return (scores - near - np.log10(chance)).clip(0).astype(np.float32)
 
 
 def if_certain(scores: np.ndarray) -> np.ndarray:

@@ -31,8 +31,7 @@ class Isolation:
     def of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score, and how much further than usual it lies in each column it has."""
         distances, parts = self.view.with_parts(rows)
-        scores, far = np.interp(distances, *self.knots), np.flatnonzero(distances > self.tail.start)
-        scores[far] = self.tail.scores(distances[far])
+        scores = chances.on_curve(distances, self.knots, self.tail)
         return scores, np.where(rows[:, CAP] > 0, parts - self.usual, np.float32(np.nan))
 
 

@@ -17,7 +17,7 @@ from ..features.sampling import Order
 from ..kernels.neighbours import CAP, MAX_NAMED, strongest
 from ..runtime import tasks
 from . import company, contradictions, extremes, isolation, known_cases, space, subspaces
-from .chances import if_certain
+from .chances import LOUDEST, if_certain
 from .company import REMOTE, Clumps, Segments
 from .contradictions import Contradictions
 from .extremes import Extremes
@@ -30,7 +30,6 @@ from .subspaces import Subspace
 CAUSES = "isolation", "extreme", "subspace", "contradiction"
 ISOLATED, EXTREME, EMPTY, CONTRADICTS = range(len(CAUSES))
 ALONE, IN_CLUMP = -1, -2  # in place of the feature that names a row's segment
-_LOUDEST = 1e6  # so that scores stay finite and apart as FLOATs
 
 
 class Scores(NamedTuple):
@@ -109,7 +108,7 @@ class Ranker:
         tasks.each(fill, tasks.chunks(shape[1], len(values)))
         if self.contradictions and doubted is not None:
             scores[CONTRADICTS], blamed[CONTRADICTS] = self.contradictions.of(doubted, values)
-        return _Signals(scores.clip(max=_LOUDEST, out=scores), blamed, found)
+        return _Signals(scores.clip(max=LOUDEST, out=scores), blamed, found)
 
     def _parts(self, subspace: Subspace, points: np.ndarray) -> np.ndarray:
         """As `Subspace.needed`, with what a number lies beyond its usual range added again."""

@@ -140,6 +140,7 @@ def _model(old: dict) -> dict:
             for key, peer, share, group in groups
         ],
         "threshold": None,
+        "history": None,
         "percentiles": None,
         "peers": old["peers"] and _peers(old["peers"]),
         "cells": _cells(old) if old["models"][0]["ranker"] else None,

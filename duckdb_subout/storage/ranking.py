@@ -23,8 +23,8 @@ from . import cells
 from .arrays import place, places, require, rows_of, shaped
 
 
-def _staged(stored: np.ndarray, space: Space) -> np.ndarray:
-    return shaped(stored, None, 2, len(space.features), kind=np.float32)
+def _staged(stored: np.ndarray, width: int) -> np.ndarray:
+    return shaped(stored, None, 2, width, kind=np.float32)
 
 
 def _write_space(space: Space) -> dict:
@@ -124,10 +124,21 @@ def _read_segments(stored: dict, width: int) -> Segments:
     )
 
 
-def _read_known_cases(stored: dict, space: Space) -> KnownCases:
-    rows = [_staged(stored[kind], space) for kind in ("ordinary", "confirmed", "cleared")]
+def write_known_cases(known: KnownCases) -> dict:
+    return {
+        "ordinary": known.normal,
+        "confirmed": known.confirmed,
+        "cleared": known.cleared,
+        "weights": known.weights,
+        "softening": known.softening,
+        "usual_pull": known.usual_pull,
+    }
+
+
+def read_known_cases(stored: dict, width: int) -> KnownCases:
+    rows = [_staged(stored[kind], width) for kind in ("ordinary", "confirmed", "cleared")]
     require(len(rows[0]))
-    weights = shaped(stored["weights"], len(space.features), kind=np.float32)
+    weights = shaped(stored["weights"], width, kind=np.float32)
     return KnownCases(*rows, weights, float(stored["softening"]), float(stored["usual_pull"]))  # type: ignore[call-arg, arg-type]
 
 
@@ -188,15 +199,7 @@ def write(ranker: Ranker | KeptRows, grids: Grids | None) -> dict:
             for own in ranker.segments
         ],
         "clumps": clumps and {"witnesses": clumps.witnesses, "weight": clumps.weight},
-        "known_cases": known
-        and {
-            "ordinary": known.normal,
-            "confirmed": known.confirmed,
-            "cleared": known.cleared,
-            "weights": known.weights,
-            "softening": known.softening,
-            "usual_pull": known.usual_pull,
-        },
+        "known_cases": known and write_known_cases(known),
         "grids": [_write_grid(grids.counted[key]) for key in sorted(grids.counted)],
     }
 
@@ -228,8 +231,11 @@ def read(stored: dict, features: list[Feature], rows: int) -> tuple[Ranker | Kep
         stored["contradictions"]
         and _read_contradictions(stored["contradictions"], features, rows, Followers(space, plain)),
         [_read_segments(own, width) for own in stored["named_groups"]],
-        clumps and Clumps(_staged(clumps["witnesses"], space), float(clumps["weight"]), rows),
-        stored["known_cases"] and _read_known_cases(stored["known_cases"], space),
+        clumps
+        and Clumps(
+            _staged(clumps["witnesses"], len(space.features)), float(clumps["weight"]), rows
+        ),
+        stored["known_cases"] and read_known_cases(stored["known_cases"], len(space.features)),
     )
     grids = [_read_grid(own, width) for own in stored["grids"]]
     counted = {tuple(axis.feature for axis in grid.axes): grid for grid in grids}

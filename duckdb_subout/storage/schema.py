@@ -12,9 +12,10 @@ from ..clustering.model import ClusterModel
 from ..clustering.regions import Region
 from ..features.feature import Feature, are_categories
 from ..features.selection import Treatment, searched
+from ..history.model import History
 from ..options import OPTIONS
 from ..pipeline.model import GroupModel, Model, Peers
-from . import cells, ranking
+from . import cells, history, ranking
 from .arrays import places, require, shaped
 
 
@@ -123,6 +124,14 @@ def _read_peers(stored: dict) -> Peers:
     return Peers(read(stored["meta"]), *links, stored["descriptions"], stored["sizes"])
 
 
+def _write_history(own: History) -> dict:
+    return {"time": own.time and _write_feature(own.time)} | history.write(own)
+
+
+def _read_history(stored: dict, groups: int) -> History:
+    return history.read(stored, stored["time"] and _read_feature(stored["time"]), groups)
+
+
 def write(model: Model) -> dict:
     groups = zip(model.keys, model.coverage, model.groups, strict=True)
     return {
@@ -145,6 +154,7 @@ def write(model: Model) -> dict:
         "percentiles": model.percentiles,
         "peers": model.peers and _write_peers(model.peers),
         "cells": [Part(cells.write(own)) for own in model.cells] if model.cells else None,
+        "history": model.history and Part(_write_history(model.history)),
     }
 
 
@@ -166,5 +176,6 @@ def read(stored: dict) -> Model:
         percentiles=np.empty((2, 0)) if percentiles is None else shaped(percentiles, 2, None),
         cells=stored["cells"]
         and [cells.read(own, features) for own, _ in zip(stored["cells"], groups, strict=True)],
+        history=stored["history"] and _read_history(stored["history"], len(groups)),
     )
     return model.recalibrated() if percentiles is None else model

@@ -1,0 +1,178 @@
+"""Evidence from how often like rows come: many in a short time, or one of a kind that is rare.
+
+A burst is the window of any length, up to the horizon, whose rate is the least likely beside that
+of the entity before it. Sums are counted in units of their larger rows, so one giant is no burst.
+
+In a norm, `by_key` is the share of the peers' rows, `by_group` a row's mean weight, and `scale` the
+mean score. In a clue, the like `rows` from `since` to `until` weigh `total`, and those from `start`
+up to then weigh `before`. Their amounts run from `low` to `high`, and they may share a `kind`.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..features.columns import DAY
+from ..kernels import streams
+from .likeness import FIRST, NEAR, SAME, Likes, size_of
+from .pages import Ledger, Page, Stream
+from .signals import SUM, Norm, Signal, clues, group_means
+from .tracks import AMOUNT, KIND, PARTY, Track, with_role
+
+_MONTH, _GAPS = 31 * DAY, 3  # the longest episode: a month, or so many usual gaps
+_BRIEF = 0.25  # the quantile of the gaps, below which times count as one
+_MOST_TIMES = 32  # different times in a window; a longer burst shows in each part
+_MOST_EVENTS = 64  # from which on more add little, since real rates wander
+_LENT_ROWS = 3  # as which the peers count in an entity's past
+_MOST_LENT = 3.0  # of a score can rest on them, since one entity in a thousand is like no other
+_CALM = 0.3  # the mean score of rows that come at random; a burstier signal is scaled down to it
+_SETTLED = 32  # rows, after which an entity's own burstiness counts as much as that of its peers
+_OF_BURSTS = 0.7  # the weight of a likelihood ratio, which flatters the best of many windows
+_ANY_KIND = 2  # rows, as which the peers' mix of kinds counts in an entity's past
+
+
+class Pace(NamedTuple):
+    """In seconds."""
+
+    grain: float  # added to every span
+    horizon: float
+    lent_time: np.ndarray  # by group: in which an entity has `_LENT_ROWS` rows
+
+
+def totals(ledger: Ledger, tracks: list[Track]) -> np.ndarray:
+    """For each entity: its first and last time, its rows, and the sum of each amount."""
+    rows, count = (
+        np.flatnonzero((ledger.entity >= 0) & np.isfinite(ledger.time)),
+        len(ledger.forgotten),
+    )
+    entity, time = ledger.entity[rows], ledger.time[rows]
+    first, last = np.full(count, time.max()), np.full(count, time.min())
+    np.minimum.at(first, entity, time)
+    np.maximum.at(last, entity, time)
+    weights = [None, *(size_of(ledger.values[k][rows]) for k in with_role(tracks, AMOUNT))]
+    return np.array([first, last, *(np.bincount(entity, own, count) for own in weights)])
+
+
+def learn_pace(ledger: Ledger, sample: Page, groups: int) -> Pace:
+    gaps = sample.gaps[sample.gaps > 0]
+    grain, usual = np.quantile(gaps, [_BRIEF, 0.5]).tolist() if len(gaps) else (DAY, DAY)
+    first, last, rows = ledger.totals[:3]
+    rows_at = np.flatnonzero((ledger.entity >= 0) & np.isfinite(ledger.time))
+    entity, group = ledger.entity[rows_at], ledger.group[rows_at]
+    # An entity is watched from its first row on. Its rows share that time among their groups.
+    watched = np.bincount(group, ((last.max() - first + grain) / rows.clip(1))[entity], groups)
+    later = np.bincount(group, (1 - 1 / rows.clip(1))[entity], groups)
+    gap = watched.sum() / (later.sum() + 1)
+    return Pace(grain, max(_MONTH, _GAPS * usual), _LENT_ROWS * (watched + gap) / (later + 1))
+
+
+class Windows(NamedTuple):
+    """For each row, its best window: from the `first` time of a stream to the `last`."""
+
+    scores: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+
+
+def _weights(page: Page, signal: Signal) -> np.ndarray:
+    if signal.family == SUM:
+        return size_of(page.values[signal.track]) * page.is_counted
+    return page.is_counted.astype(float)
+
+
+def _scan(
+    likes: Likes, stream: Stream, signal: Signal, norm: Norm, pace: Pace, totals: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """An entity that is busier than its peers over all its rows is expected to be so at first."""
+    page, lent_time = likes.page, pace.lent_time[likes.page.group]
+    weights = _weights(page, signal) * ~likes.is_routine
+    own = totals[
+        3 + with_role(likes.tracks, AMOUNT).index(signal.track) if signal.family == SUM else 2
+    ]
+    own = own[page.entity] * lent_time / ((totals[1] - totals[0]).clip(0)[page.entity] + lent_time)
+    lent = norm.of_keys(stream.key) * np.maximum(_LENT_ROWS * norm.by_group[page.group], own)
+    limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT
+    sums = stream.sums(weights), stream.sums(weights * weights)
+    links = stream.last, stream.earlier
+    return streams.bursts(
+        page.time, page.time - page.origin, *links, *sums, lent, lent_time, limits
+    )
+
+
+def windows(
+    likes: Likes, stream: Stream, signal: Signal, norm: Norm, pace: Pace, totals: np.ndarray
+) -> Windows:
+    """With hindsight, a row has the best window that holds it."""
+    page, (scores, first) = likes.page, _scan(likes, stream, signal, norm, pace, totals)
+    is_in = (stream.key >= 0) & ~likes.is_routine
+    heard = page.whole.sums(scores[stream.last] * is_in)[page.whole.earlier[first]]
+    usual = (heard + _SETTLED * norm.scale) / (page.rows_before[first] + _SETTLED)
+    scores *= _OF_BURSTS / np.maximum(usual / _CALM, 1)
+    last = stream.last
+    if likes.hindsight:
+        last = streams.hindsight(stream.earlier, first, scores)[last]
+    return Windows(scores[last] * is_in, first[last], last)
+
+
+def shown_tracks(tracks: list[Track], signal: Signal) -> tuple[int, int]:
+    """The amount and the kind of a clue, or -1."""
+    own = signal.like.track if signal.like.how == NEAR else signal.track
+    amounts, kinds = with_role(tracks, AMOUNT), with_role(tracks, KIND)
+    return own if own >= 0 else [*amounts, -1][0], [*kinds, -1][0]
+
+
+def facts(
+    likes: Likes, stream: Stream, signal: Signal, found: Windows, rows: np.ndarray
+) -> np.ndarray:
+    page, first, last = likes.page, found.first[rows], found.last[rows]
+    after, sums = stream.earlier[first], stream.sums(_weights(page, signal))
+    _, one, places = np.unique(last, return_index=True, return_inverse=True)
+    (low, high), (kind, other) = (
+        streams.extents(stream.previous, after[one], last[one], page.values[k])[:, places]
+        if k >= 0
+        else np.full((2, len(rows)), np.nan)
+        for k in shown_tracks(likes.tracks, signal)
+    )
+    return clues(
+        rows,
+        rows=stream.counts[last] - stream.counts[after],
+        key=page.values[signal.like.track][rows] if signal.like.how == SAME else stream.key[rows],
+        since=page.time[first],
+        until=page.time[last],
+        start=page.origin[rows],
+        total=sums[last] - sums[after],
+        before=sums[after],
+        low=low,
+        high=high,
+        kind=np.where(kind == other, kind, np.nan),
+    )
+
+
+def rarity(page: Page, stream: Stream, signal: Signal, norm: Norm) -> tuple[np.ndarray, np.ndarray]:
+    """How much likelier a row's kind is among its peers than in its own past, which bounds its
+    chance; and the like rows in that past. Parties differ, so a new one counts by its chance."""
+    before = stream.sums(page.is_counted)[stream.earlier]
+    share = 1 if signal.like.how == FIRST else norm.of_keys(stream.key).clip(1e-9)
+    ratio = share * (page.rows_before + _ANY_KIND) / (before + _ANY_KIND * share)
+    return np.log10(ratio).clip(0) * (stream.key >= 0), before
+
+
+def learn_mix(ledger: Ledger, likes: Likes, stream: Stream, signal: Signal, groups: int) -> Norm:
+    """From a sample of entities. Parties are too many for shares, and have none."""
+    later, like = stream.key[likes.page.rows_before > 0], signal.like
+    shares = np.bincount(later + 1, minlength=1)[1:] / max(len(later), 1)
+    if like.how == SAME and likes.tracks[like.track].role == PARTY:
+        shares = shares[:0]
+    weight = np.ones(groups)
+    if signal.family == SUM:
+        weight = group_means(ledger, size_of(ledger.values[signal.track]), groups)
+    return Norm(np.append(shares, 0), weight, 0.0, 0.0)
+
+
+def learn(
+    likes: Likes, stream: Stream, signal: Signal, mix: Norm, pace: Pace, totals: np.ndarray
+) -> Norm:
+    """The mean score is that of exponential scores with the same ninth decile, which a few
+    episodes hardly move."""
+    scores = _scan(likes, stream, signal, mix, pace, totals)[0][stream.last] * (stream.key >= 0)
+    return mix._replace(scale=float(np.quantile(scores, 0.9) / np.log(10)))

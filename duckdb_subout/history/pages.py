@@ -1,0 +1,125 @@
+"""Rows by entity and time. A *page* holds whole entities, and a *stream* the like rows of each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import streams
+from ..runtime import tasks
+
+_PAGE_ROWS = 1 << 15  # with what is derived from them, they fit a core's cache
+
+
+class Ledger(NamedTuple):
+    """The first four parts have an entry per row, and the others one per entity."""
+
+    entity: np.ndarray  # -1 for none
+    time: np.ndarray  # in seconds; NaN for none
+    group: np.ndarray  # the partition or peer group that judges it
+    values: list[np.ndarray]  # by track
+    forgotten: np.ndarray  # up to this time, a stored model has only some of an entity's rows
+    totals: np.ndarray  # [number, entity], as `bursts.totals` or with no time `levels.totals` gives
+
+    def page(self, rows: np.ndarray) -> Page:
+        """Of some rows that `paginate` has put in order."""
+        entity, values = self.entity[rows], [own[rows].astype(float) for own in self.values]
+        starts = np.flatnonzero(np.diff(entity, prepend=-1, append=-1))
+        time = self.time[rows]
+        return Page(
+            rows, starts, entity, time, self.group[rows], values, time > self.forgotten[entity]
+        )
+
+
+def paginate(entity: np.ndarray, time: np.ndarray) -> list[np.ndarray]:
+    """The rows of each page, in order. Those with no entity or no time are on none."""
+    rows = np.flatnonzero((entity >= 0) & (time == time))
+    keys = entity[rows].astype(np.int64) << 32 | rows
+    keys.sort()
+    cuts = np.unique(np.searchsorted(keys, keys[::_PAGE_ROWS] >> 32 << 32))
+
+    def in_order(keys: np.ndarray) -> np.ndarray:
+        rows = (keys & 0xFFFFFFFF).astype(np.int32)
+        return rows[np.lexsort((time[rows], keys >> 32))]
+
+    return tasks.each(in_order, np.split(keys, cuts)[1:])
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: np.ndarray  # in the ledger
+    starts: np.ndarray  # of each entity, and then the end
+    entity: np.ndarray
+    time: np.ndarray
+    group: np.ndarray
+    values: list[np.ndarray]
+    is_counted: np.ndarray  # whether its entity's rows are complete from its time on
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """From a value for each entity to one for each row."""
+        return values.repeat(np.diff(self.starts))
+
+    def stream(self, key: np.ndarray) -> Stream:
+        return Stream(self.starts, self.time, key.astype(np.int32))
+
+    @cached_property
+    def whole(self) -> Stream:
+        """All rows are alike in it."""
+        return self.stream(np.zeros(len(self.time)))
+
+    @cached_property
+    def origin(self) -> np.ndarray:
+        """The time of the first counted row of each row's entity."""
+        times = np.where(self.is_counted, self.time, np.inf)
+        return self.spread(np.minimum.reduceat(times, self.starts[:-1]))
+
+    @cached_property
+    def rows_before(self) -> np.ndarray:
+        """Counted rows of the same entity, at earlier times."""
+        return self.whole.sums(self.is_counted)[self.whole.earlier]
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """Since the entity's last time before each row's; NaN at its first."""
+        return np.where(self.rows_before > 0, self.time - self.time[self.whole.earlier], np.nan)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """As `kernels.streams` has it. Rows at one time are read together, so their order is of no
+    account."""
+
+    starts: np.ndarray
+    time: np.ndarray
+    key: np.ndarray
+
+    def latest(self, cut: np.ndarray) -> np.ndarray:
+        return streams.latest(self.starts, self.key, self.time, cut)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        return streams.running_sum(self.previous, values.astype(float, copy=False))
+
+    def maxima(self, values: np.ndarray) -> np.ndarray:
+        return streams.running_max(self.previous, values)
+
+    def reversed(self) -> Stream:
+        return Stream(len(self.key) - self.starts[::-1], -self.time[::-1], self.key[::-1].copy())
+
+    @cached_property
+    def previous(self) -> np.ndarray:
+        return streams.previous(self.starts, self.key)
+
+    @cached_property
+    def earlier(self) -> np.ndarray:
+        """The last like row at an earlier time."""
+        return self.latest(self.time)
+
+    @cached_property
+    def last(self) -> np.ndarray:
+        """The last like row at the same time."""
+        return self.latest(np.nextafter(self.time, np.inf))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.sums(np.ones(len(self.key)))

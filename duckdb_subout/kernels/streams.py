@@ -1,0 +1,141 @@
+"""Chains of like rows within each entity, and bursts along them.
+
+Entity e has the rows from `starts[e]` to `starts[e + 1]`, in the order of time. Rows with one `key`
+are alike, and a key of -1 is like no other. A link to no row is -1, so the running results have a
+last entry that stands for no rows.
+"""
+
+import numpy as np
+
+from ..runtime.jit import helper, kernel
+
+
+@kernel
+def previous(starts: np.ndarray, key: np.ndarray) -> np.ndarray:
+    """For each row, the like row that stands last before it."""
+    found, last = np.full(len(key), -1, np.int32), np.full(key.max() + 2, -1, np.int32)
+    for e in range(len(starts) - 1):
+        for i in range(starts[e], starts[e + 1]):
+            if key[i] >= 0:
+                if last[key[i]] >= starts[e]:
+                    found[i] = last[key[i]]
+                last[key[i]] = i
+    return found
+
+
+@kernel
+def latest(starts: np.ndarray, key: np.ndarray, time: np.ndarray, cut: np.ndarray) -> np.ndarray:
+    """For each row, the last like row with a time below its `cut`, which must not fall."""
+    found, last = np.full(len(key), -1, np.int32), np.full(key.max() + 2, -1, np.int32)
+    for e in range(len(starts) - 1):
+        j = starts[e]
+        for i in range(starts[e], starts[e + 1]):
+            while j < starts[e + 1] and time[j] < cut[i]:
+                last[key[j]] = j
+                j += 1
+            if key[i] >= 0 and last[key[i]] >= starts[e]:
+                found[i] = last[key[i]]
+    return found
+
+
+@kernel
+def running_sum(links: np.ndarray, values: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(links) + 1)
+    for i in range(len(links)):
+        found[i] = found[links[i]] + values[i]
+    return found
+
+
+@kernel
+def running_max(links: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """NaN is passed over."""
+    found = np.full(len(links) + 1, -np.inf)
+    for i in range(len(links)):
+        found[i] = values[i] if values[i] > found[links[i]] else found[links[i]]
+    return found
+
+
+@helper
+def _contrast(count: float, span: float, before: float, age: float) -> float:
+    """log10 of how much likelier two Poisson counts are with a rate each than with one.
+
+    0 unless the rate has risen.
+    """
+    if count * age <= before * span:
+        return 0.0
+    rate = (count + before) / (span + age)
+    found = count * np.log10(count / span / rate)
+    return found + before * np.log10(before / age / rate) if before > 0 else found
+
+
+@kernel
+def bursts(
+    time: np.ndarray,
+    age: np.ndarray,
+    last: np.ndarray,
+    earlier: np.ndarray,
+    total: np.ndarray,
+    squares: np.ndarray,
+    lent: np.ndarray,
+    lent_time: np.ndarray,
+    limits: tuple[float, float, float, float, float],
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's best window that ends at its time: a score, and the `last` like row at its start.
+
+    `last` and `earlier` link to the last like row at the same time and at an earlier one. `total`
+    and `squares` run over the rows' weights, whose ratio is the weight that counts as one event.
+    Peers add the weight `lent` to the past, over `lent_time`.
+    """
+    grain, horizon, most_times, most_events, most_lent = limits
+    scores, first = np.zeros(len(time)), last.copy()
+    for i in range(len(time)):
+        if last[i] != i or total[i] <= total[earlier[i]]:
+            continue
+        event, j = squares[i] / total[i], np.int64(i)
+        for _ in range(int(most_times)):
+            if j < 0 or time[i] - time[j] > horizon or age[j] < 0:
+                break
+            before, span = total[earlier[j]] / event, time[i] - time[j] + grain
+            count = total[i] / event - before - 1  # the row that ends the window is given
+            prior, time_before = before + lent[i] / event, age[j] + lent_time[i]
+            if count * time_before > prior * span and total[j] > total[earlier[j]]:
+                damping = 1 + count / most_events
+                score = _contrast(count, span, prior, time_before) / damping
+                if score > scores[i]:
+                    own = _contrast(count, span, before, age[j]) / damping
+                    if score > own:
+                        score = own + most_lent * np.tanh((score - own) / most_lent)
+                    if score > scores[i]:
+                        scores[i], first[i] = score, j
+            j = earlier[j]
+    return scores, first
+
+
+@kernel
+def hindsight(earlier: np.ndarray, first: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each row that `bursts` scores: the end of the best window that holds it."""
+    ends = np.arange(len(first)).astype(np.int32)
+    for i in range(len(first)):
+        j = earlier[i]
+        while scores[i] > 0 and j >= first[i]:
+            if scores[i] > scores[ends[j]]:
+                ends[j] = i
+            j = earlier[j]
+    return ends
+
+
+@kernel
+def extents(
+    links: np.ndarray, after: np.ndarray, ends: np.ndarray, values: np.ndarray
+) -> np.ndarray:
+    """The least and greatest value from each of `ends` back to a row that they lie `after`.
+
+    Both are NaN if a value is.
+    """
+    found = np.empty((2, len(ends)))
+    for k in range(len(ends)):
+        low, high, j = np.inf, -np.inf, ends[k]
+        while j > after[k]:
+            low, high, j = np.minimum(low, values[j]), np.maximum(high, values[j]), links[j]
+        found[0, k], found[1, k] = low, high
+    return found

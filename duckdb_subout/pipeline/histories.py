@@ -1,0 +1,164 @@
+"""With `entity` or `time`: each row's score again, from its values and its entity's history."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..cells.sheet import Sheet
+from ..explanation import episodes
+from ..explanation.verdicts import Verdicts
+from ..history import levels, memory, steering
+from ..history.judging import Signals, summed
+from ..history.model import History
+from ..history.signals import CLUE, FAMILIES, STATED, Clue
+from ..history.tracks import PARTY
+from ..ranking.known_cases import KnownCases
+from ..ranking.ranker import Scores
+from ..runtime import tasks
+from . import ledgers
+from .ledgers import Book, Whose, places_of
+from .model import Model
+from .partitions import by_group
+
+
+@dataclass(frozen=True)
+class Story:
+    """What the histories showed of the rows of a sheet."""
+
+    book: Book
+    hindsight: bool  # whether later rows were read too
+    alone: Scores  # from each row's values
+    clues: np.ndarray  # by row, the strongest first
+
+    @cached_property
+    def leading(self) -> np.ndarray:
+        """The strongest clue of each row for which that says more than its values do."""
+        first = self.clues[np.diff(self.clues["row"], prepend=-1) > 0]
+        return first[first["score"] > self.alone.score[first["row"]]]
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return self.clues["row"].astype(np.int64)
+
+    def stated(self, signals: Signals, rows: np.ndarray) -> list[list[Clue | None]]:
+        """For each row, as `episodes.stated` gives it."""
+        bounds = np.searchsorted(self._rows, [rows, rows + 1]).tolist()
+        found = (self.clues[start:end].tolist() for start, end in zip(*bounds, strict=True))
+        pairs = zip(found, self.alone.score[rows].tolist(), strict=True)
+        return [episodes.stated(signals, list(map(Clue._make, own)), alone) for own, alone in pairs]
+
+    def remembered(self, history: History) -> History:
+        ledger, pages, entities, parties = self.book
+        kept = memory.remember(ledger, pages, history.signals, entities, parties)
+        return replace(history, memory=kept)
+
+
+class _Seen(NamedTuple):
+    story: Story
+    sums: np.ndarray
+    families: np.ndarray  # [family, row]; with no known cases it has no rows
+
+
+def _look(
+    signals: Signals, book: Book, sheet: Sheet, scores: Scores, hindsight: bool, to_steer: bool
+) -> _Seen:
+    """A routine row is not odd for the values that make it routine. A table with nothing but
+    context has only its histories to go by."""
+    n, followed = len(scores.score), {t.name for t in signals.tracks if t.role != PARTY}
+    is_followed = np.array([feature.name in followed for feature in sheet.features])
+    alone = scores.score * any(not feature.is_context for feature in sheet.features)
+    sums, families = alone.copy(), np.zeros((len(FAMILIES), n * to_steer), np.float32)
+
+    def of(rows: np.ndarray) -> np.ndarray:
+        found = signals.judge(book.ledger, book.ledger.page(rows), hindsight)
+        routine, own = rows[found.is_routine & (rows < n)], found.families[:, rows < n]
+        routine, rows = routine[is_followed[scores.named[routine, 0]]], rows[rows < n]
+        alone[routine] = alone[routine].clip(max=STATED)
+        sums[rows] = summed(np.vstack([own, alone[rows]]))
+        if to_steer:
+            families[:, rows] = own
+        return found.clues[found.clues["row"] < n]
+
+    tasks.announce("reading histories")
+    clues = np.concatenate([np.empty(0, CLUE), *tasks.each(of, book.pages)], dtype=CLUE)
+    clues = clues[np.argsort(clues["row"], kind="stable")]
+    return _Seen(
+        Story(book, hindsight, scores._replace(score=alone, unsteered=alone), clues), sums, families
+    )
+
+
+def _named(history: History, sheet: Sheet, story: Story) -> np.ndarray:
+    """The features of each row's strongest evidence."""
+    places, signals, alone = places_of(sheet.features), history.signals, story.alone
+    table = np.full((len(signals.signals), alone.named.shape[1]), -1, alone.named.dtype)
+    for own, signal in zip(table, signals.signals, strict=True):
+        names = [signals.tracks[k].name for k in signal.tracks]
+        if history.time and signal.family not in levels.MEASURED:
+            names.append(history.time.name)
+        found = [places[name] for name in dict.fromkeys(names) if name in places]
+        own[: len(found)] = found
+    first = story.leading[table[story.leading["signal"], 0] >= 0]
+    named = alone.named.copy()
+    named[first["row"]] = table[first["signal"]]
+    return named
+
+
+def _profiles(
+    model: Model, sheet: Sheet, seen: _Seen, group: int, rows: np.ndarray
+) -> steering.Profiles:
+    values = np.vstack([sheet.values.take(rows, axis=1), seen.families[:, rows]])
+    return steering.Profiles(model.groups[group].ranker, values, len(sheet.features))
+
+
+def _finished(
+    model: Model, sheet: Sheet, verdicts: Verdicts, group: np.ndarray, seen: _Seen
+) -> Verdicts:
+    history = model.history
+    assert history is not None
+    unsteered = history.scores(seen.sums)
+    score = unsteered.copy()
+    for g, rows in by_group(np.where(verdicts.is_scored, group, -1)) if history.known_cases else ():
+        if cases := history.known_cases.get(g):
+            score[rows] = _profiles(model, sheet, seen, g, rows).steer(cases, score[rows])
+    named = _named(history, sheet, seen.story)
+    return verdicts._replace(
+        scores=verdicts.scores._replace(score=score, unsteered=unsteered, named=named)
+    )
+
+
+def learn(
+    model: Model,
+    sheet: Sheet,
+    verdicts: Verdicts,
+    group: np.ndarray,
+    whose: Whose,
+    known: np.ndarray | None,
+) -> tuple[Model, Verdicts, Story]:
+    """From the `verdicts` that each `group` gave its rows, with no known cases."""
+    signals, book = ledgers.learn(model, sheet, whose, group)
+    seen = _look(signals, book, sheet, verdicts.scores, True, known is not None)
+    cases: dict[int, KnownCases] = {}
+    if known is not None:
+        for g, rows in by_group(np.where(verdicts.is_scored, group, -1)):
+            if (known[rows] >= 0).any() and (
+                own := _profiles(model, sheet, seen, g, rows).learn(sheet.features, known[rows])
+            ):
+                cases[g] = own
+    history = History.calibrated(whose.time, signals, seen.sums[verdicts.is_scored], cases)
+    model = replace(model, history=history)
+    return model, _finished(model, sheet, verdicts, group, seen), seen.story
+
+
+def apply(
+    model: Model, sheet: Sheet, verdicts: Verdicts, group: np.ndarray, whose: Whose, hindsight: bool
+) -> tuple[Verdicts, Story]:
+    """With a stored model."""
+    history = model.history
+    assert history is not None
+    book = ledgers.recall(history, sheet, whose, group)
+    seen = _look(
+        history.signals, book, sheet, verdicts.scores, hindsight, bool(history.known_cases)
+    )
+    return _finished(model, sheet, verdicts, group, seen), seen.story
