@@ -156,3 +156,35 @@ def sound(kind, n, seed=0):
 
 
 SOUND = ["normal", "skewed", "groups", "shop", "orders", "ledger"]
+
+
+def accounts(seed, count=200, days=400, busy=0):
+    """Sound payments. Each account has a pace and a size of its own, a monthly salary and rent,
+    and a yearly bill. The first `busy` ones pay thirty times as often."""
+    rng, parts = np.random.default_rng(seed), []
+    months = np.arange("2024-01", "2030-01", dtype="datetime64[M]").astype("datetime64[D]")
+    months = (months - months[0]).astype(int)
+    for account in range(count):
+        size, n = rng.lognormal(3.5, 0.5), rng.poisson(days * rng.lognormal(-1.6, 0.5))
+        n *= 30 if account < busy else 1
+        kinds = {
+            "card": (rng.integers(0, days, n), size * rng.lognormal(0, 0.6, n)),
+            "salary": (months + rng.integers(0, 27), 60 * size * rng.normal(1, 0.01, len(months))),
+            "rent": (months, np.full(len(months), round(20 * size))),
+            "bill": (months[rng.integers(0, 12) :: 12] + 14, 300 * size * 1.03 ** np.arange(6)),
+        }
+        for k, (kind, (day, amount)) in enumerate(kinds.items()):
+            day, amount = day[day < days], amount[day < days]
+            payee = 10 + rng.zipf(2, len(day)) % 30 if kind == "card" else np.full(len(day), k)
+            seconds = day * 86_400 + rng.integers(8 * 3600, 20 * 3600, len(day))
+            own = np.full(len(day), account), seconds, amount.round(2), np.full(len(day), kind)
+            parts.append((*own, payee + account % 20 * 100))
+    account, seconds, amount, kind, payee = map(np.concatenate, zip(*parts, strict=True))
+    return {
+        "id": np.arange(len(account)),
+        "account": account,
+        "at": np.datetime64("2024-01-01", "us") + seconds.astype("timedelta64[s]"),
+        "amount": amount,
+        "kind": kind,
+        "payee_id": payee,
+    }

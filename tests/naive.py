@@ -3,6 +3,7 @@
 A table is `values[row, column]` with NaN for a missing value, and categories as codes.
 """
 
+import math
 from itertools import combinations
 from typing import NamedTuple
 
@@ -172,3 +173,39 @@ def discoveries(scores, rate, least):
     """The most rows above `least` of which chance alone would give at most the share `rate`."""
     chances = sorted(10.0**-score for score in scores if score > least)
     return max((k for k, p in enumerate(chances, 1) if p < rate * k / len(scores)), default=0)
+
+
+def like_rows(entity, key, time, row, cut):
+    """The rows of the same entity and key as `row` that lie before the time `cut`."""
+    same = (entity == entity[row]) & (key == key[row]) & (key >= 0)
+    return np.flatnonzero(same & (time < cut))
+
+
+def rise(count, span, before, age):
+    """log10 of the likelihood of two Poisson counts with a rate each, over that with one rate."""
+
+    def likelihood(events, length, rate):
+        return (events * math.log(rate) if events else 0) - rate * length
+
+    if age <= 0 or count / span <= before / age:
+        return 0
+    one = (count + before) / (span + age)
+    apart = likelihood(count, span, count / span) + likelihood(before, age, before / age)
+    return (apart - likelihood(count, span, one) - likelihood(before, age, one)) / math.log(10)
+
+
+def burst(times, weights, origin, lent, lent_time, limits):
+    """The best score of a window that ends at the last of some like rows."""
+    grain, horizon, most_times, most_events, most_lent = limits
+    best, end = 0, times.max()
+    for start in np.unique(times)[::-1][: int(most_times)]:
+        inside, past = weights[times >= start], weights[times < start].sum()
+        if end - start > horizon or not weights[times == start].any():
+            continue
+        event = max(own @ own / own.sum() for own in (weights, inside))
+        count, span, age = inside.sum() / event - 1, end - start + grain, start - origin
+        damping = 1 + count / most_events
+        own = rise(count, span, past / event, age) / damping
+        both = rise(count, span, (past + lent) / event, age + lent_time) / damping
+        best = max(best, min(both, own + most_lent * math.tanh(max(both - own, 0) / most_lent)))
+    return best if weights[times == end].any() else 0

@@ -2,37 +2,51 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..features import context
 from ..features.categories import Key
-from ..features.columns import DATE, DAY
+from ..features.columns import DATE, DAY, TIMESTAMP
 from ..features.feature import WEEKDAY, Feature
 from ..history import bursts, levels
-from ..history.judging import Signals
-from ..history.likeness import ALL, FIRST, NEAR, PAIR_DAYS, PAIRED, near_range
+from ..history.likeness import ALL, FIRST, HOURLY, NEAR, PAIR_DAYS, PAIRED, near_range
 from ..history.model import History
-from ..history.signals import BURSTS, GAP, SUM, Clue, Signal
-from ..history.tracks import BAND, HOURS, PARTY, SIGN, Track
+from ..history.signals import GAP, SUM, Clue, Signal
+from ..history.tracks import HOURS, HOURS_STEP, PARTY, SIGN, Track
 from .ranges import shown
 
-_SECOND = 1.5  # the score from which on a second piece of evidence is stated
+_SECOND = 2.0  # the score from which on a second piece of evidence is stated
+_SLIGHT = 1 / 5  # of the first, below which it is not
 _TIMES = 1.5  # a smaller ratio is not stated
 _UNITS = (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second")
 _CODE = re.compile(r"[ _](id|key|no|nr|number)$", re.IGNORECASE)
 
 
-def stated(signals: Signals, clues: list[Clue], alone: float) -> list[Clue | None]:
-    """What a row's reason states, of its clues and, as None, its values, which score `alone`."""
-    if len(clues) > 1:
-        first, second = (signals.signals[clue.signal] for clue in clues[:2])
-        if {first.family, second.family} <= {*levels.MEASURED} and first.track == second.track:
-            clues = clues[:1]
-    found = sorted([None, *clues], key=lambda clue: -(clue.score if clue else alone))
-    return found[:1] + [c for c in found[1:2] if (c.score if c else alone) >= _SECOND]
+class Stated(NamedTuple):
+    """What the reasons of some rows state: the strongest evidence about each by itself, and its
+    strongest burst, unless either is slight beside the other."""
+
+    marks: np.ndarray  # clues; the signal -1 stands for the row's values
+    episodes: np.ndarray
+    has_mark: np.ndarray
+    has_episode: np.ndarray
+
+    @staticmethod
+    def of(alone: np.ndarray, marks: np.ndarray, episodes: np.ndarray) -> Stated:
+        marks["signal"][marks["score"] <= alone] = -1
+        own = marks["score"] = np.maximum(marks["score"], alone)
+        best = np.maximum(own, episodes["score"])
+        least = np.minimum(best, np.maximum(_SECOND, _SLIGHT * best))
+        has_episode = (episodes["score"] >= least) & (episodes["signal"] >= 0)
+        return Stated(marks, episodes, own >= least, has_episode)
+
+    @property
+    def has_values(self) -> np.ndarray:
+        return self.has_mark & (self.marks["signal"] < 0)
 
 
 def _counted(count: float, noun: str) -> str:
@@ -76,16 +90,22 @@ class Narrator:
         is_signed = is_negative or Track(SIGN, name) in self.history.signals.tracks
         return f"abs({name})" if is_signed else name
 
+    @cached_property
+    def _clock(self) -> Feature:
+        """Timestamps that are all at midnight are dates."""
+        time, tracks = self.history.time, self.history.signals.tracks
+        assert time is not None
+        is_date = time.kind == TIMESTAMP and Track(HOURS, time.name) not in tracks
+        return replace(time, kind=DATE) if is_date else time
+
     def _time(self, seconds: float) -> str:
         assert self.history.time is not None
-        return self.history.time.text(seconds)
+        return (self.history.time if seconds % DAY else self._clock).text(seconds)
 
     def _kind(self, k: int, key: int) -> str:
         role, name = self._track(k)
         if role == SIGN:
             return f"{name} {'below 0' if key else '0 or more'}"
-        if role == HOURS:
-            return f"hour({name}) {key * BAND} to {(key + 1) * BAND - 1}"
         if role == WEEKDAY:
             return f"weekday({name}) {context.DAYS[key]}"
         if role == PARTY:
@@ -97,10 +117,13 @@ class Narrator:
         how, k, other = signal.like
         if how == FIRST:
             return f"a new {self._track(k).name}"
+        if how == HOURLY:
+            first = (2 * clue.key - other) * HOURS_STEP
+            return f"hour({self._track(k).name}) {first % 24} to {first + 2 * HOURS_STEP - 1}"
         if how == PAIRED:
             role, name = self._track(other)
             kind = "the other sign" if role == SIGN else f"another {name}"
-            return f"nearly the {self._track(k).name} of a row with {kind} within {PAIR_DAYS} days"
+            return f"{kind} and nearly the same {self._track(k).name}"
         if how == NEAR:
             low, high = (shown(self._feature(k), edge) for edge in near_range(clue.key, other))
             ends = f"-{low} to over -{high}" if clue.key & 1 else f"{low} to under {high}"
@@ -131,14 +154,14 @@ class Narrator:
         return f"{own}, where {self._owner} {what} is {before}"
 
     def _window(self, clue: Clue) -> str:
-        assert self.history.time is not None
-        is_date, since = self.history.time.kind == DATE, self._time(clue.since)
+        is_date, since = self._clock.kind == DATE, self._time(clue.since)
         if clue.since == clue.until:
             return f"{'on' if is_date else 'at'} {since}"
         length = _duration(clue.until - clue.since + DAY * is_date, True)
         return f"in {length} ({since} to {self._time(clue.until)})"
 
-    def _burst(self, signal: Signal, clue: Clue, when: str) -> str:
+    def _burst(self, clue: Clue) -> str:
+        signal, when = self.history.signals.signals[clue.signal], self._window(clue)
         amount, kind = bursts.shown_tracks(self.history.signals.tracks, signal)
         like, how, marks = self._like(signal, clue), signal.like.how, []
         if clue.kind == clue.kind and signal.like.track != kind:
@@ -156,6 +179,9 @@ class Narrator:
             )
         elif how == NEAR:
             text, before = f"{rows} with {' and '.join(marks)} {when}", f"{before} with {like}"
+        elif how == PAIRED:
+            text = f"{rows} {when}{''.join(f' with {mark}' for mark in marks[-1:])}"
+            text += f", each within {PAIR_DAYS} days of one with {like}"
         else:
             text = f"{rows}{f' with {like}' * bool(like)} {when}"
             text += f", all with {' and '.join(marks)}" * bool(marks)
@@ -164,26 +190,26 @@ class Narrator:
         before = before if clue.before else "none"
         return f"{text}, against {before} in the {_duration(clue.since - clue.start)} before"
 
-    def _clause(self, clue: Clue, row: np.ndarray, last: Clue | None) -> str:
-        signal = self.history.signals.signals[clue.signal]
+    def _mark(self, clue: Clue, row: np.ndarray) -> str:
+        signal, owner = self.history.signals.signals[clue.signal], self._owner
         if signal.family in levels.MEASURED:
             return self._level(signal, clue, row)
         if signal.family == GAP:
             silence, longest = _duration(clue.total), _duration(clue.before)
-            return f"it comes after a gap of {silence}, where {self._owner} longest before is {longest}"
-        if signal.family in BURSTS:
-            is_same = (
-                last is not None
-                and (last.since, last.until) == (clue.since, clue.until)
-                and clue.since < clue.until
-            )
-            return self._burst(signal, clue, "in that time" if is_same else self._window(clue))
-        share = f"{clue.before:,.0f}" if clue.before else "none"
-        return f"{self._like(signal, clue)}, as in {share} of {self._owner} {_counted(clue.rows, 'row')} before"
+            return f"a row after a gap of {silence}, where {owner} longest before is {longest}"
+        share, rows = f"{clue.before:,.0f}" if clue.before else "none", _counted(clue.rows, "row")
+        return f"{self._like(signal, clue)}, as in {share} of {owner} {rows} before"
 
-    def sentence(self, clues: list[Clue | None], row: np.ndarray, of_values: str) -> str:
-        """From what `stated` gives, the row's values, and what those show alone."""
-        pairs = zip(clues, [None, *clues], strict=False)
-        return "; ".join(
-            self._clause(clue, row, last) if clue else of_values for clue, last in pairs
-        )
+    def sentences(self, stated: Stated, values: np.ndarray, of_values: list[str]) -> list[str]:
+        """From `values[row, feature]`, and the words for each row that `has_values`."""
+        found, waiting = [], iter(of_values)
+        for row, *own, has_mark, has_episode in zip(
+            values, *(p.tolist() for p in stated), strict=True
+        ):
+            (mark, episode), parts = map(Clue._make, own), []
+            if has_mark:
+                parts.append(next(waiting) if mark.signal < 0 else self._mark(mark, row))
+            if has_episode:
+                parts.insert(mark.score >= episode.score, self._burst(episode))
+            found.append("; ".join(parts))
+        return found

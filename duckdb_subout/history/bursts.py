@@ -3,7 +3,7 @@
 A burst is the window of any length, up to the horizon, whose rate is the least likely beside that
 of the entity before it. Sums are counted in units of their larger rows, so one giant is no burst.
 
-In a norm, `by_key` is the share of the peers' rows, `by_group` a row's mean weight, and `scale` the
+In a norm, `by_key` is the share of the peers' rows, `by_group` a row's mean weight, and `scales` the
 mean score. In a clue, the like `rows` from `since` to `until` weigh `total`, and those from `start`
 up to then weigh `before`. Their amounts run from `low` to `high`, and they may share a `kind`.
 """
@@ -16,7 +16,7 @@ from ..features.columns import DAY
 from ..kernels import streams
 from .likeness import FIRST, NEAR, SAME, Likes, size_of
 from .pages import Ledger, Page, Stream
-from .signals import SUM, Norm, Signal, clues, group_means
+from .signals import SUM, Norm, Signal, clues, group_means, of_keys
 from .tracks import AMOUNT, KIND, PARTY, Track, with_role
 
 _MONTH, _GAPS = 31 * DAY, 3  # the longest episode: a month, or so many usual gaps
@@ -90,7 +90,9 @@ def _scan(
         3 + with_role(likes.tracks, AMOUNT).index(signal.track) if signal.family == SUM else 2
     ]
     own = own[page.entity] * lent_time / ((totals[1] - totals[0]).clip(0)[page.entity] + lent_time)
-    lent = norm.of_keys(stream.key) * np.maximum(_LENT_ROWS * norm.by_group[page.group], own)
+    lent = of_keys(norm.by_key, stream.key) * np.maximum(
+        _LENT_ROWS * norm.by_group[page.group], own
+    )
     limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT
     sums = stream.sums(weights), stream.sums(weights * weights)
     links = stream.last, stream.earlier
@@ -106,7 +108,7 @@ def windows(
     page, (scores, first) = likes.page, _scan(likes, stream, signal, norm, pace, totals)
     is_in = (stream.key >= 0) & ~likes.is_routine
     heard = page.whole.sums(scores[stream.last] * is_in)[page.whole.earlier[first]]
-    usual = (heard + _SETTLED * norm.scale) / (page.rows_before[first] + _SETTLED)
+    usual = (heard + _SETTLED * norm.scales[0]) / (page.rows_before[first] + _SETTLED)
     scores *= _OF_BURSTS / np.maximum(usual / _CALM, 1)
     last = stream.last
     if likes.hindsight:
@@ -152,21 +154,27 @@ def rarity(page: Page, stream: Stream, signal: Signal, norm: Norm) -> tuple[np.n
     """How much likelier a row's kind is among its peers than in its own past, which bounds its
     chance; and the like rows in that past. Parties differ, so a new one counts by its chance."""
     before = stream.sums(page.is_counted)[stream.earlier]
-    share = 1 if signal.like.how == FIRST else norm.of_keys(stream.key).clip(1e-9)
+    share = 1 if signal.like.how == FIRST else np.maximum(of_keys(norm.by_key, stream.key), 1e-9)
     ratio = share * (page.rows_before + _ANY_KIND) / (before + _ANY_KIND * share)
     return np.log10(ratio).clip(0) * (stream.key >= 0), before
 
 
 def learn_mix(ledger: Ledger, likes: Likes, stream: Stream, signal: Signal, groups: int) -> Norm:
-    """From a sample of entities. Parties are too many for shares, and have none."""
-    later, like = stream.key[likes.page.rows_before > 0], signal.like
-    shares = np.bincount(later + 1, minlength=1)[1:] / max(len(later), 1)
+    """From a sample of entities. Parties are too many for a share each, so all have that of the
+    rows that repeat the party of the row before."""
+    is_later, like = likes.page.rows_before > 0, signal.like
+    later, rows = stream.key[is_later], max(int(is_later.sum()), 1)
+    shares = np.append(np.bincount(later + 1, minlength=1)[1:], 0) / rows
     if like.how == SAME and likes.tracks[like.track].role == PARTY:
-        shares = shares[:0]
+        before = stream.earlier[is_later]
+        is_repeat = (before >= 0) & (
+            stream.time[before] == stream.time[likes.page.whole.earlier[is_later]]
+        )
+        shares = np.array([is_repeat.sum() / rows])
     weight = np.ones(groups)
     if signal.family == SUM:
         weight = group_means(ledger, size_of(ledger.values[signal.track]), groups)
-    return Norm(np.append(shares, 0), weight, 0.0, 0.0)
+    return Norm(shares, np.zeros(1), weight, 0.0)
 
 
 def learn(
@@ -175,4 +183,4 @@ def learn(
     """The mean score is that of exponential scores with the same ninth decile, which a few
     episodes hardly move."""
     scores = _scan(likes, stream, signal, mix, pace, totals)[0][stream.last] * (stream.key >= 0)
-    return mix._replace(scale=float(np.quantile(scores, 0.9) / np.log(10)))
+    return mix._replace(scales=np.quantile(scores, [0.9]) / np.log(10))

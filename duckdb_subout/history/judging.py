@@ -17,19 +17,52 @@ from . import bursts, levels
 from .bursts import Pace
 from .likeness import Likes
 from .pages import Ledger, Page, Stream
-from .signals import BURSTS, CLUE, FAMILIES, GAP, LEVELS, STATED, Norm, Signal, clues
+from .signals import (
+    BURSTS,
+    CLUE,
+    COUNT,
+    EVERY_ROW,
+    FAMILIES,
+    GAP,
+    LEVELS,
+    STATED,
+    Norm,
+    Signal,
+    clues,
+)
 from .tracks import Track
 
-_FURTHER = 0.6  # the weight of each family, against that of the one before
-_CLUES = 2  # that a reason may state
+_FURTHER = 0.7  # the weight of each family, against that of the one before
+
+type _Facts = Callable[[np.ndarray], np.ndarray]  # from some rows to their clues
 
 
 class Found(NamedTuple):
     """For the rows of a page."""
 
     families: np.ndarray  # [family, row]: the score of its best signal
-    clues: np.ndarray  # of the best families, the strongest first
+    marks: np.ndarray  # clues: the strongest about each row by itself
+    episodes: np.ndarray  # and the strongest burst that it is part of
     is_routine: np.ndarray
+
+
+class _Strongest:
+    """Each row's best clue of those that are offered."""
+
+    def __init__(self, n: int) -> None:
+        self._scores, self._clues = np.full(n, STATED, np.float32), [np.empty(0, CLUE)]
+
+    def offer(self, signal: int, scores: np.ndarray, facts: _Facts) -> None:
+        if len(rows := np.flatnonzero(scores > self._scores)):
+            self._clues.append(found := facts(rows))
+            self._scores[rows] = found["score"] = scores[rows]
+            found["signal"] = signal
+
+    def clues(self, page: Page) -> np.ndarray:
+        parts = [own[own["score"] == self._scores[own["row"]]] for own in self._clues]
+        found = np.concatenate(parts, dtype=CLUE)
+        found["row"] = page.rows[found["row"]]
+        return found
 
 
 def summed(scores: np.ndarray) -> np.ndarray:
@@ -62,8 +95,8 @@ class Signals:
 
     def _measure(
         self, ledger: Ledger, likes: Likes, stream: Stream, number: int
-    ) -> tuple[np.ndarray, Callable[[np.ndarray], np.ndarray]]:
-        """Each row's score, and a way to get the clues of some rows."""
+    ) -> tuple[np.ndarray, _Facts]:
+        """Each row's score."""
         page, signal, norm = likes.page, self.signals[number], self.norms[number]
         if signal.family in LEVELS:
             past, by_ratio = (
@@ -81,34 +114,19 @@ class Signals:
         return scores, lambda rows: clues(rows, **{k: own[rows] for k, own in facts.items()})
 
     def judge(self, ledger: Ledger, page: Page, hindsight: bool) -> Found:
-        likes, shape = Likes(page, self.tracks, hindsight), (len(FAMILIES), len(page.rows))
-        is_routine = likes.is_routine if self.pace else np.zeros(shape[1], bool)
-        best, seen = np.zeros(shape, np.float32), [np.empty(0, CLUE)]
-        winner, families = (
-            np.zeros(shape, np.int32),
-            [FAMILIES.index(s.family) for s in self.signals],
-        )
-        for number, _, stream in self._streams(likes):
+        likes, n = Likes(page, self.tracks, hindsight), len(page.rows)
+        families = np.zeros((len(FAMILIES), n), np.float32)
+        marks, episodes = _Strongest(n), _Strongest(n)
+        for number, signal, stream in self._streams(likes):
             scores, facts = self._measure(ledger, likes, stream, number)
-            scores, family = (
-                scores.clip(max=LOUDEST).astype(np.float32) * ~is_routine,
-                families[number],
-            )
-            rows = np.flatnonzero((scores >= STATED) & (scores > best[family]))
-            np.maximum(best[family], scores, out=best[family])
-            seen.append(own := facts(rows))
-            own["signal"], own["score"], winner[family, rows] = number, scores[rows], number
-        found = np.concatenate(seen, dtype=CLUE)
-        row, family = found["row"], np.array(families, int)[found["signal"]]
-        stronger = (best[:, row] > found["score"]).sum(axis=0)
-        found = found[(winner[family, row] == found["signal"]) & (stronger < _CLUES)]
-        found = found[np.argsort(-found["score"], kind="stable")]
-        found["row"] = page.rows[found["row"]]
-        return Found(best, found, is_routine)
+            scores = scores.clip(max=LOUDEST).astype(np.float32) * ~likes.is_routine
+            np.maximum(own := families[FAMILIES.index(signal.family)], scores, out=own)
+            (episodes if signal.family in BURSTS else marks).offer(number, scores, facts)
+        return Found(families, marks.clues(page), episodes.clues(page), likes.is_routine)
 
     def learnt(self, ledger: Ledger, sample: Page, groups: int) -> Signals:
         """With the norms that a `sample` of the ledger's entities shows."""
-        likes, norms = Likes(sample, self.tracks, True), []
+        likes, norms, overall = Likes(sample, self.tracks, True), [], 0.0
         for number, signal, stream in self._streams(likes):
             if signal.family in LEVELS:
                 looks = sum(
@@ -117,11 +135,14 @@ class Signals:
                 past = self._past(ledger, sample, stream, number)
                 means = levels.centres(ledger, signal, self.tracks, groups)
                 norm = levels.learn(
-                    past, sample, stream, means, levels.is_ratio(signal, self.tracks), looks
+                    past, likes, stream, means, levels.is_ratio(signal, self.tracks), looks
                 )
             else:
                 norm = bursts.learn_mix(ledger, likes, stream, signal, groups)
                 if self.pace and signal.family in BURSTS:
                     norm = bursts.learn(likes, stream, signal, norm, self.pace, ledger.totals)
+                    # Where all rows come in bursts, so do those that are too few to show it.
+                    overall = norm.scales[0] if signal == Signal(COUNT, EVERY_ROW) else overall
+                    norm = norm._replace(scales=norm.scales.clip(overall))
             norms.append(norm)
         return replace(self, norms=norms)

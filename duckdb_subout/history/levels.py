@@ -3,19 +3,20 @@
 One of n + 1 like numbers is the largest, so a record has the chance 1 / (n + 1). That falls
 exponentially with the margin, as fast as it does for the records of peers.
 
-In a norm, `by_group` is each group's mean, `by_key` how far above it a high number lies, `scale`
+In a norm, `by_group` is each group's mean, `by_key` how far above it a high number lies, `scales`
 the usual margin, and `shift` what comes off the score. In a clue, `total` is the number and
 `before` the largest; `start` is the last time that this covers, if a later row has exceeded it.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.rows import HUGE
-from .likeness import size_of
+from .likeness import Likes, size_of
 from .pages import Ledger, Page, Stream
-from .signals import GAP, KIND_LEVEL, LEVEL, Norm, Signal, clues, group_means
+from .signals import GAP, KIND_LEVEL, LEVEL, Norm, Signal, clues, group_means, of_keys
 from .tracks import MEASURE, Track
 
 MEASURED = LEVEL, KIND_LEVEL  # the families that measure a track
@@ -24,9 +25,12 @@ _SHORT = 4  # rows of its own, at which an entity's largest counts as much as th
 _SETTLED = 16  # rows, at which margins are twice as wide as those of a long history
 _LAGGING = 0.25  # of its age at most: the recent rows that may be part of an episode
 _FEWEST = 3  # rows, as which a shorter history counts; its records are common
+_MOST = 256  # and a longer one, since a busy entity too has rows that come once a year
 _RECORDS = 8  # as which the default margin counts
 _MARGIN = 0.2  # the default, of a logarithm or of the usual change of a measure
 _NARROWEST, _WIDEST = 0.25, 1.5  # times the default, so that 5% more is never much, and double is
+_COMMON, _COMMON_SCORE = 0.25, 1.5  # what this share of the entities show scores no more for them
+_QUIET_ENTITIES = 12  # added to them, so that a few do not excuse each other
 _OF_GAPS = 0.5  # the weight of a silence, which is no alert until something follows it
 
 
@@ -92,11 +96,15 @@ def _margins(past: Past, high: np.ndarray, by_ratio: bool) -> np.ndarray:
     return (_scaled(past.values, by_ratio) - largest) / (1 + _SETTLED / (past.rows + 1))
 
 
+def _record_score(past: Past) -> np.ndarray:
+    return np.log10(past.rows.clip(_FEWEST, _MOST) + 1)
+
+
 def scores(
     past: Past, page: Page, stream: Stream, norm: Norm, signal: Signal, by_ratio: bool
 ) -> np.ndarray:
-    margins = _margins(past, norm.of_keys(stream.key) + norm.by_group[page.group], by_ratio)
-    found = np.log10(np.maximum(past.rows, _FEWEST) + 1) + margins / norm.scale / np.log(10)
+    margins = _margins(past, of_keys(norm.by_key, stream.key) + norm.by_group[page.group], by_ratio)
+    found = _record_score(past) + margins / of_keys(norm.scales, stream.key) / np.log(10)
     found = np.where(past.rows > 0, np.fmax(found - norm.shift, 0), 0)
     return found * (_OF_GAPS if signal.family == GAP else 1)
 
@@ -114,28 +122,56 @@ def centres(ledger: Ledger, signal: Signal, tracks: list[Track], groups: int) ->
     return group_means(ledger, _scaled(values, is_ratio(signal, tracks)), groups)
 
 
-def learn(
-    past: Past, page: Page, stream: Stream, means: np.ndarray, by_ratio: bool, looks: int
-) -> Norm:
-    """From a sample of entities, for one of so many signals of its family."""
-    above = _scaled(past.values, by_ratio) - means[page.group]
-    is_known = above == above
-    kinds = [is_known & (stream.key == key) for key in range(stream.key.max() + 1)] + [is_known]
-    high = [
-        np.quantile(above[own if own.any() else is_known], _HIGH) if is_known.any() else 0.0
-        for own in kinds
-    ]
-    norm = Norm(np.array(high), means, 1.0, 0.0)
-    margins = _margins(past, norm.of_keys(stream.key) + means[page.group], by_ratio)
-    is_settled = (past.rows >= _SETTLED / 2) & is_known
-    records = margins[is_settled & (margins > 0)]
+def _by_key(
+    measure: Callable[[np.ndarray], float], values: np.ndarray, stream: Stream
+) -> np.ndarray:
+    """Of the values that are not NaN: for each key, and then for any. NaN for a key with none."""
+    key, values = stream.key[values == values], values[values == values]
+    kinds = [values[key == own] for own in range(stream.key.max() + 1)]
+    return np.array([measure(own) if len(own) else np.nan for own in [*kinds, values]])
+
+
+def _usual_margins(
+    margins: np.ndarray, past: Past, page: Page, stream: Stream, by_ratio: bool
+) -> np.ndarray:
+    """By key. That of a kind is no narrower than that of all."""
     default = _MARGIN
     if not by_ratio:
         changes = np.abs(np.diff(past.values))[page.entity[1:] == page.entity[:-1]]
-        default *= np.median(changes[changes > 0]) * 2 if (changes > 0).any() else 1
-    usual = np.median(records) if len(records) else default
-    usual = (usual * len(records) + default * _RECORDS) / (len(records) + _RECORDS)
-    scale = np.clip(usual, _NARROWEST * default, _WIDEST * default if by_ratio else np.inf)
+        default *= 2 * np.median(changes[changes > 0]) if (changes > 0).any() else 1
+
+    def usual(records: np.ndarray) -> float:
+        return (np.median(records) * len(records) + default * _RECORDS) / (len(records) + _RECORDS)
+
+    found = np.nan_to_num(
+        _by_key(usual, np.where(margins > 0, margins, np.nan), stream), nan=default
+    )
+    widest = _WIDEST * default if by_ratio else np.inf
+    return np.maximum(found, found[-1]).clip(_NARROWEST * default, widest)
+
+
+def _common_margin(margins: np.ndarray, past: Past, page: Page, shift: float) -> float:
+    """The least scale at which few entities stand out. What many have once, such as their first
+    yearly bill, is too rare among rows to show in the usual margin."""
+    rows = np.maximum(page.spread(np.diff(page.starts)), _FEWEST + 1)
+    room = _COMMON_SCORE + shift + np.log10(rows) - _record_score(past)
+    needed = np.maximum.reduceat(np.fmax(margins / room / np.log(10), 0), page.starts[:-1])
+    return np.quantile(np.append(needed, np.zeros(_QUIET_ENTITIES)), 1 - _COMMON)
+
+
+def learn(
+    past: Past, likes: Likes, stream: Stream, means: np.ndarray, by_ratio: bool, looks: int
+) -> Norm:
+    """From a sample of entities, for one of so many signals."""
+    page = likes.page
+    above = _scaled(past.values, by_ratio) - means[page.group]
+    highs = _by_key(lambda own: np.quantile(own, _HIGH), above, stream)
+    highs = np.nan_to_num(highs, nan=np.nan_to_num(highs[-1]))
+    margins = _margins(past, of_keys(highs, stream.key) + means[page.group], by_ratio)
+    margins[likes.is_routine | (past.rows < _SETTLED / 2)] = np.nan
     # A number that drifts sets more records than chance would.
-    surplus = (len(records) + _RECORDS) / ((1 / (past.rows[is_settled] + 1)).sum() + _RECORDS)
-    return norm._replace(scale=float(scale), shift=float(np.log10(max(surplus, 1) * looks)))
+    by_chance = (1 / (past.rows[margins == margins] + 1)).sum()
+    surplus = (np.count_nonzero(margins > 0) + _RECORDS) / (by_chance + _RECORDS)
+    shift = float(np.log10(max(surplus, 1) * looks))
+    scales = _usual_margins(margins, past, page, stream, by_ratio)
+    return Norm(highs, scales.clip(_common_margin(margins, past, page, shift)), means, shift)

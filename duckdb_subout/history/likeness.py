@@ -8,10 +8,11 @@ import numpy as np
 
 from ..features.columns import DAY
 from .pages import Page, Stream
-from .tracks import AMOUNT, KIND, PARTY, SIGN, Track, with_role
+from .tracks import AMOUNT, HOURS_STEP, KIND, PARTY, SIGN, Track, with_role
 
 ALL = "all"
 SAME = "same"  # in a kind or a party
+HOURLY = "hours"  # in the time of day
 NEAR = "near"  # in an amount
 FIRST = "first"  # each is the first with its party
 PAIRED = "paired"  # each has a row of another kind and nearly its amount beside it
@@ -103,6 +104,10 @@ class Likes:
             return page.whole
         if like.how == NEAR:
             return page.stream(_near(page.values[like.track], self._steps[like.track], like.other))
+        if like.how == HOURLY:
+            return page.stream(
+                (self.codes(like.track) + like.other) * HOURS_STEP % 24 // (2 * HOURS_STEP)
+            )
         if like.how == PAIRED:
             return page.stream(self._paired(like.track, like.other) - 1)
         same = page.stream(self.codes(like.track))
@@ -112,6 +117,8 @@ class Likes:
     def is_routine(self) -> np.ndarray:
         """Rows of one kind and nearly one amount that come by the calendar."""
         kinds, found = np.zeros((2, len(self.page.time)), np.int64)
+        if not self.page.time.any():  # with no `time`
+            return found > 0
         for k in with_role(self.tracks, KIND, SIGN):
             kinds = (kinds * 64 + self.codes(k) + 1) % _HASHED
         for amount, steps in self._steps.items():

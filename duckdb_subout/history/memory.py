@@ -63,7 +63,9 @@ class Memory:
         time, is_known = old.time[rows], places >= 0
         forgotten = np.where(is_known, old.forgotten[places], -np.inf)
         is_again = _are_among(np.array([entity, time, *values]), new)
-        forgotten[entity[is_again & (time > forgotten[entity])]] = -np.inf  # it brings its own past
+        # New rows that overlap the recent ones are complete from their own start on.
+        again = np.flatnonzero(np.isin(new.entity, entity[is_again & (time > forgotten[entity])]))
+        np.fmin.at(forgotten, new.entity[again], np.nextafter(new.time[again], -np.inf))
         parts = zip(
             [new.entity, new.time, new.group, *new.values],
             [entity, time, entity * 0, *values],

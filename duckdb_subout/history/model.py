@@ -12,7 +12,7 @@ from .judging import Signals
 from .memory import Memory
 
 _QUANTILES = 1 << 16  # that stand for the sums of all rows
-_LEAST_STEP = 0.6  # between quantiles four times as far out; a single chance has that
+_LEAST_STEP = 1.0  # between quantiles four times as far out, as when two families rise together
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..features.feature import WEEKDAY
-from .likeness import ALL, FIRST, NEAR, PAIRED, SAME, Likeness
+from .likeness import ALL, FIRST, HOURLY, NEAR, PAIRED, SAME, Likeness
 from .pages import Ledger
 from .tracks import AMOUNT, HOURS, KIND, MEASURE, PARTY, SIGN, SIZE, Track, with_role
 
@@ -41,6 +41,26 @@ CLUE = np.dtype(
 )
 
 
+class Clues(NamedTuple):
+    """At most one for each row of a table."""
+
+    found: np.ndarray
+    places: np.ndarray  # of each row's, or -1
+
+    @staticmethod
+    def of(parts: list[np.ndarray], n: int) -> Clues:
+        """Those of the first `n` rows."""
+        none = clues(np.array([n]), signal=np.array([-1]))
+        found = np.concatenate([*(own[own["row"] < n] for own in parts), none], dtype=CLUE)
+        places = np.full(n, -1, np.int32)
+        places[found["row"][:-1]] = np.arange(len(found) - 1)
+        return Clues(found, places)
+
+    def at(self, rows: np.ndarray) -> np.ndarray:
+        """A row with no clue gets one with the signal -1 and the score 0."""
+        return self.found[self.places[rows]]
+
+
 class Signal(NamedTuple):
     family: str
     like: Likeness
@@ -57,13 +77,15 @@ class Signal(NamedTuple):
 class Norm(NamedTuple):
     """What peers show of a signal. `levels` and `bursts` say what the numbers are."""
 
-    by_key: np.ndarray  # the last entry is for any other key
+    by_key: np.ndarray  # the last entry of these two is for any other key
+    scales: np.ndarray
     by_group: np.ndarray
-    scale: float
     shift: float
 
-    def of_keys(self, key: np.ndarray) -> np.ndarray:
-        return self.by_key[np.minimum(key, len(self.by_key) - 1)]
+
+def of_keys(table: np.ndarray, key: np.ndarray) -> np.ndarray:
+    """From `by_key` or `scales`."""
+    return table.take(key, mode="clip") if len(table) > 1 else table[0]
 
 
 def group_means(ledger: Ledger, values: np.ndarray, groups: int) -> np.ndarray:
@@ -83,10 +105,12 @@ def signals_of(tracks: list[Track], sizes: list[int], is_timed: bool) -> list[Si
     amounts, kinds = with_role(tracks, AMOUNT), with_role(tracks, SIGN, KIND)
     found += [Signal(GAP, EVERY_ROW), Signal(COUNT, EVERY_ROW)]
     found += [Signal(SUM, EVERY_ROW, k) for k in amounts]
-    for k in with_role(tracks, SIGN, KIND, HOURS, WEEKDAY):
-        like = Likeness(SAME, k)
-        found += [Signal(KIND_LEVEL, like, amount) for amount in amounts if k in kinds]
-        found += [Signal(COUNT, like)] * (tracks[k].role != WEEKDAY) + [Signal(RARE, like)]
+    for like in (Likeness(SAME, k) for k in kinds):
+        found += [Signal(KIND_LEVEL, like, amount) for amount in amounts]
+        found += [Signal(COUNT, like), Signal(RARE, like)]
+    for like in (Likeness(HOURLY, k, grid) for k in with_role(tracks, HOURS) for grid in (0, 1)):
+        found += [Signal(COUNT, like), Signal(RARE, like)]
+    found += [Signal(RARE, Likeness(SAME, k)) for k in with_role(tracks, WEEKDAY)]
     for k in with_role(tracks, PARTY):
         first = Likeness(FIRST, k)
         found += [Signal(COUNT, Likeness(SAME, k)), Signal(NEW, first), Signal(RARE, first)]

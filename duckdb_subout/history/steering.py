@@ -26,7 +26,7 @@ class Profiles:
 
     def _staged(self, values: np.ndarray) -> np.ndarray:
         more = np.empty((values.shape[1], 2, len(values) - self.width), np.float32)
-        more[:, VALUE], more[:, CAP] = np.log1p(values[self.width :].T) / np.log1p(_FLAGGED), FAR
+        more[:, VALUE], more[:, CAP] = (values[self.width :].T / _FLAGGED).clip(max=1) ** 2, FAR
         return np.concatenate([self.ranker.staged(values[: self.width]), more], axis=2)
 
     def learn(self, features: list[Feature], known: np.ndarray) -> KnownCases | None:

@@ -15,7 +15,7 @@ MEASURE = "measure"  # compared by difference, as a temperature is
 KIND, PARTY = "kind", "party"  # a category with few values, and one with many
 SIGN, HOURS = "sign", "hours"  # kinds that come from an amount and from the time, as WEEKDAY does
 ROLES = AMOUNT, SIZE, MEASURE, KIND, PARTY, SIGN, HOURS, WEEKDAY
-BAND = 6  # hours that count as one time of day
+HOURS_STEP = 3  # a time of day is two steps, so that two grids cover any three hours
 _KINDS = 32  # values of a category that are kinds of row; more are counterparties
 _WIDE = 2.0  # the ninth decile of a column over its first, from which on ratios mean more than gaps
 _LAG, _DRIFTING = 8, 0.8  # a balance is nearer to its last value than to that of 8 rows before
@@ -31,7 +31,7 @@ class Track(NamedTuple):
         if self.role == SIGN:
             return source < 0
         if self.role in (HOURS, WEEKDAY):
-            part, step = (HOUR, BAND) if self.role == HOURS else (WEEKDAY, 1)
+            part, step = (HOUR, HOURS_STEP) if self.role == HOURS else (WEEKDAY, 1)
             return np.nan_to_num(context.calendar_values(part, source) // step).astype(np.int8)
         return source
 

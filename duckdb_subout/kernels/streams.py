@@ -91,12 +91,13 @@ def bursts(
     for i in range(len(time)):
         if last[i] != i or total[i] <= total[earlier[i]]:
             continue
-        event, j = squares[i] / total[i], np.int64(i)
+        j = np.int64(i)
         for _ in range(int(most_times)):
             if j < 0 or time[i] - time[j] > horizon or age[j] < 0:
                 break
-            before, span = total[earlier[j]] / event, time[i] - time[j] + grain
-            count = total[i] / event - before - 1  # the row that ends the window is given
+            weight, span = total[i] - total[earlier[j]], time[i] - time[j] + grain
+            event = max(squares[i] / total[i], (squares[i] - squares[earlier[j]]) / weight)
+            count, before = weight / event - 1, total[earlier[j]] / event  # one row is given
             prior, time_before = before + lent[i] / event, age[j] + lent_time[i]
             if count * time_before > prior * span and total[j] > total[earlier[j]]:
                 damping = 1 + count / most_events

@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..explanation.episodes import Stated
 from ..features import keys
 from ..features.columns import Column
 from ..history.judging import Signals
 from ..history.likeness import Likes
-from ..history.signals import BURSTS, CLUE
 from ..ranking import chances
 from ..runtime import tasks
 from .evidence import Evidence, scattered, worth_a_reason
 from .histories import Story
+
 
 
 class Ranking(NamedTuple):
@@ -39,28 +40,15 @@ def _highest(
     return rows[np.diff(entity[rows], append=-1) != 0]
 
 
-def _bursts(story: Story, signals: Signals, rows: np.ndarray) -> np.ndarray:
-    """For each row, the first burst that its reason states; its signal is -1 if there is none."""
-    found = np.zeros(len(rows), CLUE)
-    found["signal"] = -1
-    for k, clues in enumerate(story.stated(signals, rows)):
-        for clue in clues[::-1]:
-            if clue and signals.signals[clue.signal].family in BURSTS:
-                found[k] = clue
-    return found
-
-
-def _episodes(story: Story, signals: Signals, best: np.ndarray) -> np.ndarray:
+def _episodes(story: Story, signals: Signals, best: np.ndarray, stated: Stated) -> np.ndarray:
     """The like rows in the window of each entity's burst, and its `best` row."""
-    ledger, bursts = story.book.ledger, _bursts(story, signals, best)
+    ledger = story.book.ledger
 
     def of(rows: np.ndarray) -> np.ndarray:
-        page = ledger.page(rows)
-        own = bursts[page.entity]
-        page = ledger.page(rows := rows[own["signal"] >= 0])
-        if not len(rows):
+        if not len(rows := rows[stated.has_episode[ledger.entity[rows]]]):
             return rows
-        own, likes = own[own["signal"] >= 0], Likes(page, signals.tracks, story.hindsight)
+        page = ledger.page(rows)
+        own, likes = stated.episodes[page.entity], Likes(page, signals.tracks, story.hindsight)
         found = (page.time >= own["since"]) & (page.time <= own["until"])
         for number in np.unique(own["signal"]).tolist():
             key = likes.stream(signals.signals[number].like).key
@@ -74,7 +62,8 @@ def _episodes(story: Story, signals: Signals, best: np.ndarray) -> np.ndarray:
 
 
 def rank_entities(evidence: Evidence, key: list[Column]) -> Ranking:
-    """An entity's score is the chance that any of so many rows scores as high as its highest."""
+    """An entity's score is the chance that any of so many rows scores as high as its highest. The
+    rows of a burst score together, so they count as one."""
     story, model, verdicts = evidence.story, evidence.model, evidence.verdicts
     assert story is not None and model.history is not None
     ledger, n = story.book.ledger, len(evidence.group)
@@ -82,14 +71,16 @@ def rank_entities(evidence: Evidence, key: list[Column]) -> Ranking:
     best = _highest(entity, np.where(verdicts.is_scored, verdicts.score, -np.inf), time, key)
     is_scored = verdicts.is_scored[best]
     counts = np.bincount(entity[verdicts.is_scored & (entity >= 0)], minlength=len(best))
-    score = chances.of_any(verdicts.score[best], counts.clip(1))
+    rows = _episodes(story, model.history.signals, best, stated := story.stated(best))
+    is_burst = stated.episodes["score"] >= stated.marks["score"]
+    looks = counts / np.where(is_burst, np.bincount(entity[rows]), 1)
+    score = chances.of_any(verdicts.score[best], looks.clip(1))
     rank = chances.ranks(np.where(is_scored, score, -np.inf))
     given = model.options["threshold"]
     is_outlier = score > np.float64(chances.threshold(score[is_scored]) if given is None else given)
     wanted, in_detail = worth_a_reason(score, 100 - 100 * (rank - 1) / max(len(best), 1), rank)
     wanted |= is_outlier | ~is_scored
     reasons = scattered(evidence.sentences(best[wanted], in_detail[wanted]), wanted)
-    rows = _episodes(story, model.history.signals, best)
     # A row with no time comes last.
     order = np.lexsort((keys.order([own.take(rows) for own in key]), ledger.time[rows]))
     return Ranking(

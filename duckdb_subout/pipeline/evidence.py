@@ -114,20 +114,13 @@ class Evidence:
         """For rows with a score."""
         if self.story is None or self.model.history is None:
             return self._of_values(group, rows, in_detail)
+        model, stated = self.model, self.story.stated(rows)
         words = Narrator(
-            self.model.history,
-            self.model.features,
-            self.model.options["entity"],
-            self.story.book.parties,
+            self.model.history, model.features, model.options["entity"], self.story.book.parties
         )
-        stated = self.story.stated(self.model.history.signals, rows)
-        is_own = np.array([None in own for own in stated])
-        texts = iter(self._of_values(group, rows[is_own], in_detail[is_own]))
-        values = self.sheet.values.take(rows, axis=1).T
-        return [
-            words.sentence(own, row, next(texts) if None in own else "")
-            for own, row in zip(stated, values, strict=True)
-        ]
+        by_values = stated.has_values
+        texts = self._of_values(group, rows[by_values], in_detail[by_values])
+        return words.sentences(stated, self.sheet.values.take(rows, axis=1).T, texts)
 
     def sentences(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
         """The reasons of some rows."""
@@ -167,8 +160,8 @@ class Evidence:
         for group, places in by_group(np.where(verdicts.is_scored, self.group[rows], -1)):
             values, scores = self.sheet.values.take(rows[places], 1), self._alone.take(rows[places])
             shares[:, places] = self.model.groups[group].ranker.contributions(values, scores)
-        told = self.story.leading["row"] if self.story else rows[:0]
-        for k in np.flatnonzero(np.isin(rows, told) & verdicts.is_scored):
+        told = self.story.leading()[rows] >= 0 if self.story else False
+        for k in np.flatnonzero(told & verdicts.is_scored):
             named = [j for j in verdicts.scores.named[k].tolist() if j >= 0]
             shares[:, k], shares[named, k] = 0, 1 / len(named)
 

@@ -1,18 +1,17 @@
 """With `entity` or `time`: each row's score again, from its values and its entity's history."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..cells.sheet import Sheet
-from ..explanation import episodes
+from ..explanation.episodes import Stated
 from ..explanation.verdicts import Verdicts
 from ..history import levels, memory, steering
 from ..history.judging import Signals, summed
 from ..history.model import History
-from ..history.signals import CLUE, FAMILIES, STATED, Clue
+from ..history.signals import FAMILIES, STATED, Clues
 from ..history.tracks import PARTY
 from ..ranking.known_cases import KnownCases
 from ..ranking.ranker import Scores
@@ -30,24 +29,20 @@ class Story:
     book: Book
     hindsight: bool  # whether later rows were read too
     alone: Scores  # from each row's values
-    clues: np.ndarray  # by row, the strongest first
+    marks: Clues  # these two as `judging.Found` has them
+    episodes: Clues
 
-    @cached_property
     def leading(self) -> np.ndarray:
-        """The strongest clue of each row for which that says more than its values do."""
-        first = self.clues[np.diff(self.clues["row"], prepend=-1) > 0]
-        return first[first["score"] > self.alone.score[first["row"]]]
+        """The signal of each row's strongest evidence, or -1 if that is in its values."""
+        found, best = np.full(len(self.alone.score), -1, np.int16), self.alone.score.copy()
+        for own in (self.marks.found[:-1], self.episodes.found[:-1]):
+            is_stronger = own["score"] > best[own["row"]]
+            rows = own["row"][is_stronger]
+            found[rows], best[rows] = own["signal"][is_stronger], own["score"][is_stronger]
+        return found
 
-    @cached_property
-    def _rows(self) -> np.ndarray:
-        return self.clues["row"].astype(np.int64)
-
-    def stated(self, signals: Signals, rows: np.ndarray) -> list[list[Clue | None]]:
-        """For each row, as `episodes.stated` gives it."""
-        bounds = np.searchsorted(self._rows, [rows, rows + 1]).tolist()
-        found = (self.clues[start:end].tolist() for start, end in zip(*bounds, strict=True))
-        pairs = zip(found, self.alone.score[rows].tolist(), strict=True)
-        return [episodes.stated(signals, list(map(Clue._make, own)), alone) for own, alone in pairs]
+    def stated(self, rows: np.ndarray) -> Stated:
+        return Stated.of(self.alone.score[rows], self.marks.at(rows), self.episodes.at(rows))
 
     def remembered(self, history: History) -> History:
         ledger, pages, entities, parties = self.book
@@ -71,7 +66,7 @@ def _look(
     alone = scores.score * any(not feature.is_context for feature in sheet.features)
     sums, families = alone.copy(), np.zeros((len(FAMILIES), n * to_steer), np.float32)
 
-    def of(rows: np.ndarray) -> np.ndarray:
+    def of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         found = signals.judge(book.ledger, book.ledger.page(rows), hindsight)
         routine, own = rows[found.is_routine & (rows < n)], found.families[:, rows < n]
         routine, rows = routine[is_followed[scores.named[routine, 0]]], rows[rows < n]
@@ -79,14 +74,13 @@ def _look(
         sums[rows] = summed(np.vstack([own, alone[rows]]))
         if to_steer:
             families[:, rows] = own
-        return found.clues[found.clues["row"] < n]
+        return found.marks, found.episodes
 
     tasks.announce("reading histories")
-    clues = np.concatenate([np.empty(0, CLUE), *tasks.each(of, book.pages)], dtype=CLUE)
-    clues = clues[np.argsort(clues["row"], kind="stable")]
-    return _Seen(
-        Story(book, hindsight, scores._replace(score=alone, unsteered=alone), clues), sums, families
-    )
+    found = tasks.each(of, book.pages)
+    marks, episodes = (Clues.of([own[k] for own in found], n) for k in (0, 1))
+    scores = scores._replace(score=alone, unsteered=alone)
+    return _Seen(Story(book, hindsight, scores, marks, episodes), sums, families)
 
 
 def _named(history: History, sheet: Sheet, story: Story) -> np.ndarray:
@@ -99,9 +93,9 @@ def _named(history: History, sheet: Sheet, story: Story) -> np.ndarray:
             names.append(history.time.name)
         found = [places[name] for name in dict.fromkeys(names) if name in places]
         own[: len(found)] = found
-    first = story.leading[table[story.leading["signal"], 0] >= 0]
-    named = alone.named.copy()
-    named[first["row"]] = table[first["signal"]]
+    leading, named = story.leading(), alone.named.copy()
+    rows = np.flatnonzero(np.append(table[:, 0], -1)[leading] >= 0)
+    named[rows] = table[leading[rows]]
     return named
 
 

@@ -40,7 +40,7 @@ class Whose(NamedTuple):
 
 
 class Book(NamedTuple):
-    """The rows of a sheet, which come first in the ledger, and the keys that its codes stand for."""
+    """A ledger that starts with the rows of a sheet, and the keys that its codes stand for."""
 
     ledger: Ledger
     pages: list[np.ndarray]

@@ -21,6 +21,8 @@ _PRIOR = 0.3  # of a column's even share of the distance, added to that of eithe
 _SOFTENING = 0.1  # of the usual distance, added to each, so that an exact match has a finite pull
 _LOWEST = 0.1  # lower scores count as this, so that a case can lift the most ordinary row
 _USUAL = 0.9  # of the normal rows do not move up
+_UNLIKE = -0.5  # the pull below which a row is much nearer to the bulk than to a case
+_FAINT = 0.05  # of such a pull counts, or one remote case would lift every row at the bulk's edge
 _NORMAL_ROWS = 1024
 
 
@@ -59,7 +61,9 @@ class KnownCases:
 
     def steer(self, rows: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """A score that would fall below 1 only nears 0, which keeps the order."""
-        moved = _GAIN * (self.pull(rows) - self.usual_pull) * np.maximum(1, scores / _FULL)
+        pull = self.pull(rows) - self.usual_pull
+        pull -= (1 - _FAINT) * pull.clip(0, max(_UNLIKE - self.usual_pull, 0))
+        moved = _GAIN * pull * np.maximum(1, scores / _FULL)
         lifted = np.maximum(scores, 1) + np.log(scores.clip(_LOWEST, 1)) + moved
         return np.where(lifted < 1, np.exp(np.minimum(lifted, 1) - 1), lifted)
 

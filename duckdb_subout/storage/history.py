@@ -24,7 +24,7 @@ def _write_signal(signal: Signal, norm: Norm) -> dict:
         "side": signal.side,
         "by_key": norm.by_key,
         "by_group": norm.by_group,
-        "scale": norm.scale,
+        "scales": norm.scales,
         "shift": norm.shift,
     }
 
@@ -37,9 +37,9 @@ def _read_signal(stored: dict, tracks: int) -> Signal:
 
 
 def _read_norm(stored: dict, groups: int) -> Norm:
-    by_key, by_group = shaped(stored["by_key"], None), shaped(stored["by_group"], groups)
-    require(len(by_key))
-    return Norm(by_key, by_group, float(stored["scale"]), float(stored["shift"]))
+    by_key, scales = shaped(stored["by_key"], None), shaped(stored["scales"], None)
+    require(len(by_key) and len(scales))
+    return Norm(by_key, scales, shaped(stored["by_group"], groups), float(stored["shift"]))
 
 
 def _write_memory(memory: Memory) -> dict:

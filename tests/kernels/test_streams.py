@@ -1,0 +1,67 @@
+"""Chains of like rows, and bursts along them, against the naive oracle."""
+
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import seeded
+
+from duckdb_subout.history.pages import Stream
+from duckdb_subout.kernels import streams
+
+ROWS = st.lists(
+    st.tuples(
+        st.integers(0, 2), st.integers(0, 30), st.integers(-1, 1), st.sampled_from([0, 1, 1, 7])
+    ),
+    min_size=1,
+    max_size=60,
+)
+LIMITS = 1.0, 12.0, 5.0, 64.0, 3.0
+
+
+def stream_of(rows):
+    entity, time, key, weight = np.array(sorted(rows, key=lambda row: row[:2])).T
+    starts = np.flatnonzero(np.diff(entity, prepend=-1, append=-1))
+    return Stream(starts, time.astype(float), key.astype(np.int32)), entity, weight.astype(float)
+
+
+@seeded(100)
+@given(ROWS, st.integers(-3, 8))
+def test_running_results_cover_the_like_rows_before_a_cut(rows, lag):
+    stream, entity, weight = stream_of(rows)
+    values = np.where(weight > 0, weight, np.nan)
+    then = stream.latest(stream.time - lag)
+    for row in range(len(rows)):
+        like = naive.like_rows(entity, stream.key, stream.time, row, stream.time[row] - lag)
+        assert stream.counts[then[row]] == len(like)
+        assert stream.sums(weight)[then[row]] == weight[like].sum()
+        assert stream.maxima(values)[then[row]] == np.fmax.reduce(values[like], initial=-np.inf)
+
+
+@seeded(150)
+@given(ROWS)
+def test_each_time_gets_its_best_window_and_with_hindsight_the_best_that_holds_it(rows):
+    stream, entity, weight = stream_of(rows)
+    time, n = stream.time, len(rows)
+    origin = np.array([time[entity == own].min() for own in entity])
+    sums = stream.sums(weight), stream.sums(weight**2)
+    lent = np.full(n, 0.5), np.full(n, 20.0)
+    scores, first = streams.bursts(
+        time, time - origin, stream.last, stream.earlier, *sums, *lent, LIMITS
+    )
+    ends = streams.hindsight(stream.earlier, first, scores)
+    for row in np.flatnonzero(stream.key >= 0):
+        like, last = (
+            naive.like_rows(entity, stream.key, time, row, time[row] + 0.5),
+            stream.last[row],
+        )
+        wanted = naive.burst(time[like], weight[like], origin[row], 0.5, 20, LIMITS)
+        assert scores[last] == pytest.approx(wanted, abs=1e-9)
+        every = naive.like_rows(entity, stream.key, time, row, np.inf)
+        holding = every[(time[every] >= time[row]) & (time[first[every]] <= time[row])]
+        assert scores[ends[last]] == scores[holding].max()
+        inside = weight[like[time[like] >= time[first[last]]]]
+        after = stream.earlier[first[[last]]]
+        found = streams.extents(stream.previous, after, stream.last[[row]], weight)
+        assert found.ravel().tolist() == [inside.min(), inside.max()]
