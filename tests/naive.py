@@ -194,9 +194,10 @@ def rise(count, span, before, age):
     return (apart - likelihood(count, span, one) - likelihood(before, age, one)) / math.log(10)
 
 
-def burst(times, weights, origin, lent, lent_time, limits):
-    """The best score of a window that ends at the last of some like rows."""
-    grain, horizon, most_times, most_events, most_lent = limits
+def burst(times, weights, scores, origin, lent, lent_time, limits):
+    """The best score of a window that ends at the last of some like rows, given the
+    `scores` of the others."""
+    grain, horizon, most_times, most_events, most_lent, fading = limits
     best, end = 0, times.max()
     for start in np.unique(times)[::-1][: int(most_times)]:
         inside, past = weights[times >= start], weights[times < start].sum()
@@ -207,5 +208,7 @@ def burst(times, weights, origin, lent, lent_time, limits):
         damping = 1 + count / most_events
         own = rise(count, span, past / event, age) / damping
         both = rise(count, span, (past + lent) / event, age + lent_time) / damping
-        best = max(best, min(both, own + most_lent * math.tanh(max(both - own, 0) / most_lent)))
+        score = min(both, own + most_lent * math.tanh(max(both - own, 0) / most_lent))
+        peak = scores[(times >= start) & (times < end)].max(initial=score)
+        best = max(best, score - fading * (peak - score))
     return best if weights[times == end].any() else 0

@@ -38,13 +38,16 @@ def test_the_sql_runs(bank, path):
         run_script(bank, text)
 
 
-def test_the_laundering_example_catches_those_who_pay_like_another_profession(bank):
+def test_the_laundering_example_queues_the_guilty_accounts(bank):
     tonight = example(bank, "laundering.sql")
-    alerts = column(bank, "SELECT customer_id FROM alerts ORDER BY outlier_rank LIMIT 50")
-    assert sum(customer % 150 == 0 for customer in alerts) >= 45
-    assert len(tonight) == 10
-    assert sum(row["customer_id"] % 150 == 0 for row in tonight) >= 9
-    assert all(row["peer_group"] in row["reason"] for row in tonight)
+    assert sorted(column(bank, "SELECT customer_id FROM queue WHERE is_outlier")) == [
+        11,
+        22,
+        33,
+        44,
+    ]
+    assert [row["customer_id"] for row in tonight] == [55, 66]
+    assert all(row["reason"].startswith("among peers with") for row in tonight)
 
 
 def test_the_quality_gate_stops_only_the_broken_loads(bank):

@@ -3,9 +3,9 @@
 A burst is the window of any length, up to the horizon, whose rate is the least likely beside that
 of the entity before it. Sums are counted in units of their larger rows, so one giant is no burst.
 
-In a norm, `by_key` is the share of the peers' rows, `by_group` a row's mean weight, and `scales` the
-mean score. In a clue, the like `rows` from `since` to `until` weigh `total`, and those from `start`
-up to then weigh `before`. Their amounts run from `low` to `high`, and they may share a `kind`.
+In a norm, `by_key` is the share of the peers' rows, `by_group` a row's mean weight, and `scales`
+the mean score. In a clue, the like `rows` from `since` to `until` weigh `total`, and those from
+`start` up to then weigh `before`. Their amounts run from `low` to `high`; they may share a `kind`.
 """
 
 from typing import NamedTuple
@@ -25,9 +25,13 @@ _MOST_TIMES = 32  # different times in a window; a longer burst shows in each pa
 _MOST_EVENTS = 64  # from which on more add little, since real rates wander
 _LENT_ROWS = 3  # as which the peers count in an entity's past
 _MOST_LENT = 3.0  # of a score can rest on them, since one entity in a thousand is like no other
-_CALM = 0.3  # the mean score of rows that come at random; a burstier signal is scaled down to it
+_FADING = (
+    3.0  # times its fall from a peak comes off a score, since the rows after a burst are sound
+)
+_CALM = 0.35  # the mean score of rows that come at random; a burstier signal is scaled down to it
 _SETTLED = 32  # rows, after which an entity's own burstiness counts as much as that of its peers
-_OF_BURSTS = 0.7  # the weight of a likelihood ratio, which flatters the best of many windows
+_LOOKS = 2.0  # comes off a high score, which is the best of about a hundred windows and signals
+_OF_BURSTS = 0.7  # the weight of a burst, since several families see each
 _ANY_KIND = 2  # rows, as which the peers' mix of kinds counts in an entity's past
 
 
@@ -93,12 +97,10 @@ def _scan(
     lent = of_keys(norm.by_key, stream.key) * np.maximum(
         _LENT_ROWS * norm.by_group[page.group], own
     )
-    limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT
+    limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT, _FADING
     sums = stream.sums(weights), stream.sums(weights * weights)
     links = stream.last, stream.earlier
-    return streams.bursts(
-        page.time, page.time - page.origin, *links, *sums, lent, lent_time, limits
-    )
+    return streams.bursts(page.time, page.age, *links, *sums, lent, lent_time, limits)
 
 
 def windows(
@@ -109,7 +111,8 @@ def windows(
     is_in = (stream.key >= 0) & ~likes.is_routine
     heard = page.whole.sums(scores[stream.last] * is_in)[page.whole.earlier[first]]
     usual = (heard + _SETTLED * norm.scales[0]) / (page.rows_before[first] + _SETTLED)
-    scores *= _OF_BURSTS / np.maximum(usual / _CALM, 1)
+    scores /= np.maximum(usual / _CALM, 1)
+    scores *= _OF_BURSTS * scores / (scores + _LOOKS)
     last = stream.last
     if likes.hindsight:
         last = streams.hindsight(stream.earlier, first, scores)[last]
@@ -141,7 +144,7 @@ def facts(
         key=page.values[signal.like.track][rows] if signal.like.how == SAME else stream.key[rows],
         since=page.time[first],
         until=page.time[last],
-        start=page.origin[rows],
+        start=page.time[first] - page.age[first],
         total=sums[last] - sums[after],
         before=sums[after],
         low=low,

@@ -51,14 +51,18 @@ def near_range(key: int, grid: int) -> tuple[float, float]:
     return float(_EDGES[step - 1]), float(_EDGES[step + 1])
 
 
-def _recurs(stream: Stream) -> np.ndarray:
-    """Whether the like rows before came a period ago, and were at least half as many."""
+def _recurs(stream: Stream, lapse: tuple[float, float] = (0, 0)) -> np.ndarray:
+    """Whether the like rows before came a period ago, and were at least half as many. What
+    recurred before a `lapse` is taken to have gone on."""
     then, counts = stream.latest(stream.time - _SLACK), stream.counts
     now = counts[stream.last] - counts[then]
     rows = np.flatnonzero((then >= 0) & (now <= 2 * (counts[then] - counts[then[then]])))
     misses = np.abs(stream.time[rows] - stream.time[then[rows]] - _PERIODS[:, None])
     found = np.zeros(len(then), bool)
     found[rows] = (misses <= _SLACK + _DRIFT * _PERIODS[:, None]).any(axis=0)
+    if lapse[0] < lapse[1]:
+        rows = rows[(stream.time[then[rows]] <= lapse[0]) & (stream.time[rows] >= lapse[1])]
+        found[rows] |= found[then[rows]]
     return found
 
 
@@ -127,7 +131,7 @@ class Likes:
                 stream = self.page.stream(
                     np.where(near < 0, -1, (kinds * NEAR_KEYS + near) % _HASHED)
                 )
-                found |= _recurs(stream)
+                found |= _recurs(stream, self.page.lapse)
                 if self.hindsight:
                     found |= _recurs(stream.reversed())[::-1]
         return found > 0

@@ -9,6 +9,7 @@ import numpy as np
 from ..features.categories import Key, Known
 from ..runtime import tasks
 from . import levels
+from .bursts import Pace
 from .judging import Signals
 from .likeness import SAME, Likeness, Likes
 from .pages import Ledger, Page, Stream
@@ -42,37 +43,48 @@ class Memory:
     parties: dict[int, Names]  # by track
     ledger: Ledger  # its rows are in the order of entity and time
 
-    def recalled(self, new: Ledger, entities: list[Key], parties: dict[int, list[Key]]) -> Ledger:
-        """The `new` rows, with their own codes, and after them what is remembered of their
-        entities. A remembered party that they do not have gets a code after theirs."""
-        old, places = self.ledger, self.entities.codes(entities)
-        starts, ends = (
-            np.searchsorted(old.entity, places),
-            np.searchsorted(old.entity, places, "right"),
-        )
+    @cached_property
+    def until(self) -> float:
+        """With `time`: that of the last fitted row."""
+        return float(self.ledger.totals[1].max())
+
+    def _rows_of(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The remembered rows of some entities, and for each its entity's place among those."""
+        starts, ends = np.searchsorted(self.ledger.entity, [places, places + 1])
         entity = np.repeat(np.arange(len(places)), ends - starts)
-        rows = np.arange(len(entity)) + (ends - (ends - starts).cumsum())[entity]
-        values = [own[rows] for own in old.values]
+        return np.arange(len(entity)) + (ends - (ends - starts).cumsum())[entity], entity
+
+    def _recoded(self, track: int, codes: np.ndarray, keys: list[Key]) -> np.ndarray:
+        """Remembered parties in the codes of new `keys`. Others get codes after those."""
+        known = self.parties[track].codes(keys)
+        table = np.append(np.arange(len(self.parties[track].keys)) + len(keys), -1)
+        table[known[known >= 0]] = np.flatnonzero(known >= 0)
+        return table[codes.astype(int)]
+
+    def recalled(
+        self, new: Ledger, entities: list[Key], parties: dict[int, list[Key]], pace: Pace | None
+    ) -> Ledger:
+        """The `new` rows, and after them what is remembered of their entities."""
+        old, places = self.ledger, self.entities.codes(entities)
+        new = new._replace(totals=old.totals[:, places] * (places >= 0))
+        if pace is None:
+            return new
+        rows, entity = self._rows_of(places)
+        time, values = old.time[rows], [own[rows] for own in old.values]
         for k, keys in parties.items():
-            known, codes = (
-                self.parties[k].codes(keys),
-                np.arange(len(self.parties[k].keys)) + len(keys),
-            )
-            codes[known[known >= 0]] = np.flatnonzero(known >= 0)
-            values[k] = np.append(codes, -1)[values[k].astype(int)]
-        time, is_known = old.time[rows], places >= 0
-        forgotten = np.where(is_known, old.forgotten[places], -np.inf)
+            values[k] = self._recoded(k, values[k], keys)
+        forgotten = np.where(places >= 0, old.forgotten[places], -np.inf)
         is_again = _are_among(np.array([entity, time, *values]), new)
         # New rows that overlap the recent ones are complete from their own start on.
         again = np.flatnonzero(np.isin(new.entity, entity[is_again & (time > forgotten[entity])]))
         np.fmin.at(forgotten, new.entity[again], np.nextafter(new.time[again], -np.inf))
-        parts = zip(
-            [new.entity, new.time, new.group, *new.values],
-            [entity, time, entity * 0, *values],
-            strict=True,
+        resumed = new.time[new.time > self.until].min(initial=np.inf)
+        lapse = self.until, resumed if self.until + pace.grain < resumed < np.inf else self.until
+        theirs = [own[~is_again] for own in (entity, time, entity * 0, *values)]
+        entity, time, group, *values = map(
+            np.append, (new.entity, new.time, new.group, *new.values), theirs, strict=True
         )
-        entity, time, group, *values = (np.append(own, more[~is_again]) for own, more in parts)
-        return Ledger(entity, time, group, values, forgotten, old.totals[:, places] * is_known)
+        return Ledger(entity, time, group, values, forgotten, new.totals, lapse)
 
 
 def _are_among(rows: np.ndarray, new: Ledger) -> np.ndarray:

@@ -36,7 +36,7 @@ class History:
     @property
     def until(self) -> float | None:
         """The time of the last fitted row."""
-        return float(self.memory.ledger.totals[1].max()) if self.memory and self.time else None
+        return self.memory.until if self.memory and self.time else None
 
     def scores(self, sums: np.ndarray) -> np.ndarray:
         return chances.on_curve(sums, self.knots, self.tail).astype(np.float32)

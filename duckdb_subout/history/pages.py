@@ -13,7 +13,7 @@ _PAGE_ROWS = 1 << 15  # with what is derived from them, they fit a core's cache
 
 
 class Ledger(NamedTuple):
-    """The first four parts have an entry per row, and the others one per entity."""
+    """The first four parts have an entry per row, and the next two one per entity."""
 
     entity: np.ndarray  # -1 for none
     time: np.ndarray  # in seconds; NaN for none
@@ -21,15 +21,15 @@ class Ledger(NamedTuple):
     values: list[np.ndarray]  # by track
     forgotten: np.ndarray  # up to this time, a stored model has only some of an entity's rows
     totals: np.ndarray  # [number, entity], as `bursts.totals` or with no time `levels.totals` gives
+    lapse: tuple[float, float] = 0.0, 0.0  # between these times, no row of any entity was seen
 
     def page(self, rows: np.ndarray) -> Page:
         """Of some rows that `paginate` has put in order."""
         entity, values = self.entity[rows], [own[rows].astype(float) for own in self.values]
         starts = np.flatnonzero(np.diff(entity, prepend=-1, append=-1))
-        time = self.time[rows]
-        return Page(
-            rows, starts, entity, time, self.group[rows], values, time > self.forgotten[entity]
-        )
+        time, group = self.time[rows], self.group[rows]
+        is_counted = time > self.forgotten[entity]
+        return Page(rows, starts, entity, time, group, values, is_counted, self.lapse)
 
 
 def paginate(entity: np.ndarray, time: np.ndarray) -> list[np.ndarray]:
@@ -55,6 +55,7 @@ class Page:
     group: np.ndarray
     values: list[np.ndarray]
     is_counted: np.ndarray  # whether its entity's rows are complete from its time on
+    lapse: tuple[float, float]
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """From a value for each entity to one for each row."""
@@ -69,10 +70,11 @@ class Page:
         return self.stream(np.zeros(len(self.time)))
 
     @cached_property
-    def origin(self) -> np.ndarray:
-        """The time of the first counted row of each row's entity."""
-        times = np.where(self.is_counted, self.time, np.inf)
-        return self.spread(np.minimum.reduceat(times, self.starts[:-1]))
+    def age(self) -> np.ndarray:
+        """For how long each row's entity has been watched; negative if it is not counted."""
+        clock = self.time - (self.time.clip(*self.lapse) - self.lapse[0])
+        origin = np.minimum.reduceat(np.where(self.is_counted, clock, np.inf), self.starts[:-1])
+        return np.where(self.is_counted, clock - self.spread(origin), -1)
 
     @cached_property
     def rows_before(self) -> np.ndarray:
@@ -81,8 +83,12 @@ class Page:
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """Since the entity's last time before each row's; NaN at its first."""
-        return np.where(self.rows_before > 0, self.time - self.time[self.whole.earlier], np.nan)
+        """Since the entity's last time before each row's; NaN at its first. Rows may have come
+        in the lapse, so only the longer side of that counts."""
+        last, (start, end) = self.time[self.whole.earlier], self.lapse
+        is_across = (last <= start) & (self.time >= end) & (start < end)
+        found = np.where(is_across, np.maximum(start - last, self.time - end), self.time - last)
+        return np.where((self.rows_before > 0) & (found > 0), found, np.nan)
 
 
 @dataclass(frozen=True)

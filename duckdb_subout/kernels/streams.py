@@ -78,20 +78,21 @@ def bursts(
     squares: np.ndarray,
     lent: np.ndarray,
     lent_time: np.ndarray,
-    limits: tuple[float, float, float, float, float],
+    limits: tuple[float, ...],
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best window that ends at its time: a score, and the `last` like row at its start.
 
     `last` and `earlier` link to the last like row at the same time and at an earlier one. `total`
     and `squares` run over the rows' weights, whose ratio is the weight that counts as one event.
-    Peers add the weight `lent` to the past, over `lent_time`.
+    Peers add the weight `lent` to the past, over `lent_time`. A window loses more if one that ends
+    within it scored higher.
     """
-    grain, horizon, most_times, most_events, most_lent = limits
+    grain, horizon, most_times, most_events, most_lent, fading = limits
     scores, first = np.zeros(len(time)), last.copy()
     for i in range(len(time)):
         if last[i] != i or total[i] <= total[earlier[i]]:
             continue
-        j = np.int64(i)
+        j, peak = np.int64(i), 0.0
         for _ in range(int(most_times)):
             if j < 0 or time[i] - time[j] > horizon or age[j] < 0:
                 break
@@ -106,9 +107,11 @@ def bursts(
                     own = _contrast(count, span, before, age[j]) / damping
                     if score > own:
                         score = own + most_lent * np.tanh((score - own) / most_lent)
+                    score -= fading * max(peak - score, 0)
                     if score > scores[i]:
                         scores[i], first[i] = score, j
             j = earlier[j]
+            peak = max(peak, scores[j])
     return scores, first
 
 

@@ -16,7 +16,6 @@ from .evidence import Evidence, scattered, worth_a_reason
 from .histories import Story
 
 
-
 class Ranking(NamedTuple):
     """An entry per entity."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..features.categories import Key
-from ..features.feature import WEEKDAY, Feature
+from ..features.feature import REPEATS, WEEKDAY, Feature
 from ..features.histories import Identities, identities
 from ..features.selection import free_text
 from ..history import bursts, levels, tracks
@@ -85,7 +85,8 @@ def _choose(model: Model, sheet: Sheet, whose: Whose, rows: np.ndarray) -> Signa
     own = {*options["entity"], options["time"]}
     features = [sheet.features[j] for name, j in places.items() if name not in own]
     values = np.array([sheet.values[places[feature.name], rows] for feature in features])
-    free = [name for name in free_text(model.treatments) if name not in own and options["time"]]
+    shared = {f.column for f in sheet.features if f.part == REPEATS} - places.keys()
+    free = sorted({*free_text(model.treatments), *shared} - own) if options["time"] else []
     codes = {name: identities([sheet.source[name].take(rows)]).codes for name in free}
     time = None if whose.times is None else (options["time"], whose.times[rows])
     followed = tracks.choose(features, values, codes, whose.entities.codes[rows], time)
@@ -122,5 +123,5 @@ def recall(history: History, sheet: Sheet, whose: Whose, group: np.ndarray) -> B
     """New rows, with what a stored model remembers of their entities."""
     assert history.memory is not None
     ledger, parties = ledger_of(history.signals.tracks, sheet, whose, group)
-    ledger = history.memory.recalled(ledger, whose.entities.keys, parties)
+    ledger = history.memory.recalled(ledger, whose.entities.keys, parties, history.signals.pace)
     return Book(ledger, paginate(ledger.entity, ledger.time), whose.entities.keys, parties)

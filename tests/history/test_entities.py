@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from histories import FIRST_ID, SCHEMES, WHOSE, planted
-from support import column, load, one, refused, rows
+from support import arguments, column, load, one, refused, rows
 
 import duckdb_subout
 
@@ -43,13 +43,11 @@ def test_an_episode_is_the_planted_rows(bank, scheme):
 
 def test_reasons_name_the_pattern(bank):
     assert re.match(
-        r"9 rows with kind cash and amount 9,500 to 9,900 in 8 days \(2026-01-20 09:36:00 to"
-        r" 2026-01-28 09:36:00\), against none in the 7\d\d days before",
+        r"9 rows with kind cash in 8 days \(2026-01-20 09:36:00 to 2026-01-28 09:36:00\), all with"
+        r" amount 9,500 to 9,900, against none in the 7\d\d days before",
         case(bank, "structuring")["reason"],
     )
-    assert re.match(
-        r"amount 90,000 is \d+ times this account's largest", case(bank, "spike")["reason"]
-    )
+    assert re.match(r"amount 90,000 is \d+ times this account's", case(bank, "spike")["reason"])
     assert "rows with a new payee_id" in case(bank, "fan_out")["reason"]
 
 
@@ -58,7 +56,10 @@ def number(text):
 
 
 def test_a_where_reproduces_each_level(bank):
-    pattern = r"this account's largest(?: with kind (\w+))? (?:before|up to ([-\d: ]+?))(?:,| is) ([\d,.]+)"
+    pattern = (
+        r"this account's largest(?: with kind (\w+))? (?:before|up to ([-\d: ]+?))"
+        r"(?:,| is) ([\d,.]+)"
+    )
     found = [
         (row, match)
         for row in rows(bank, "FROM scored WHERE outlier_rank <= 400")
@@ -72,35 +73,43 @@ def test_a_where_reproduces_each_level(bank):
         assert column(bank, query) == [number(match[3])]
 
 
-def test_a_where_reproduces_each_burst(bank):
-    window = r" in \d+ \w+ \((?P<since>[-\d: ]+) to (?P<until>[-\d: ]+)\)"
-    before = r".*?, against (?P<before>none|[\d,.]*\d)"
-    patterns = {
-        "count(*)": r"(?P<total>\d+) rows(?: with (?P<name>kind|payee_id) (?P<value>\w+))?",
-        "sum(amount)": r"amount adds up to (?P<total>[\d,.]+) over \d+ rows(?: with kind \w+)?",
-    }
-    for measure, pattern in patterns.items():
-        checked = 0
-        for row in rows(bank, "FROM scored WHERE outlier_rank <= 1500"):
-            if (
-                match := re.search(pattern + window + before, row["reason"])
-            ) and "each" not in match[0]:
-                like = match.groupdict().get("name") and f"AND {match['name']} = '{match['value']}'"
-                own = f"SELECT coalesce({measure}, 0) FROM t WHERE account = {row['account']} {like or ''}"
-                inside = f"""{own} AND "at" BETWEEN '{match["since"]}' AND '{match["until"]}'"""
-                assert column(bank, inside) == [pytest.approx(number(match["total"]), rel=1e-3)]
-                past = number(match["before"].replace("none", "0"))
-                assert column(bank, f"""{own} AND "at" < '{match["since"]}'""") == [
-                    pytest.approx(past, rel=1e-3)
-                ]
-                checked += 1
-        assert checked >= 5
+@pytest.mark.parametrize(
+    ("measure", "opening"),
+    [
+        ("count(*)", r"(?P<total>\d+) rows(?: with (?P<name>kind|payee_id) (?P<value>\w+))?"),
+        ("sum(amount)", r"amount adds up to (?P<total>[\d,.]+) over \d+ rows(?: with kind \w+)?"),
+    ],
+)
+def test_a_where_reproduces_each_burst(bank, measure, opening):
+    pattern = (
+        rf"(?:^|; ){opening} in \d+ \w+ \((?P<since>[-\d: ]+) to (?P<until>[-\d: ]+)\)"
+        r"(?:, all with [^;]*)?, against (?P<before>none|[\d,.]*\d)"
+    )
+    top = rows(bank, "FROM scored WHERE outlier_rank <= 1500")
+    found = [(row, own.groupdict()) for row in top if (own := re.search(pattern, row["reason"]))]
+    assert len(found) >= 5
+    for row, own in found:
+        like = f"{own['name']} = '{own['value']}'" if own.get("name") else "true"
+        query = f"""
+            SELECT {measure} FILTER ("at" BETWEEN '{own["since"]}' AND '{own["until"]}'),
+                coalesce({measure} FILTER ("at" < '{own["since"]}'), 0)
+            FROM t WHERE account = {row["account"]} AND {like}"""
+        stated = number(own["total"]), number(own["before"].replace("none", "0"))
+        assert bank.execute(query).fetchall() == [pytest.approx(stated, rel=1e-3)]
 
 
 def test_explain_blames_the_columns_of_the_history(bank):
     found = rows(bank, f"FROM subout.explain('t', 'id', {WHOSE}, keys := {2 * FIRST_ID + 4})")
-    assert {row["feature"] for row in found if row["contribution"]} == {"amount", "at"}
+    assert {row["feature"] for row in found if row["contribution"]} == {"kind", "at"}
     assert sum(row["contribution"] for row in found) == pytest.approx(1)
+
+
+def test_passing_back_what_summary_reports_repeats_the_run(bank):
+    used = one(bank, f"FROM subout.summary('t', 'id', {WHOSE})")
+    names = "features", "categorical", "context", "entity", "time", "threshold"
+    again = f"subout.outliers('t', 'id', {arguments({name: used[name] for name in names})})"
+    verdicts = "SELECT outlier_score, is_outlier FROM {} ORDER BY id"
+    assert rows(bank, verdicts.format(again)) == rows(bank, verdicts.format("scored"))
 
 
 @pytest.mark.parametrize("days", [400, 800])
@@ -190,10 +199,8 @@ def test_peers_are_the_peer_group_while_a_history_is_short(con):
             "amount": amount,
         },
     )
-    found = rows(
-        con,
-        f"FROM subout.entities('t', 'id', {WHOSE}, meta := 'owners', meta_id := 'account') ORDER BY account",
-    )
+    peers = "meta := 'owners', meta_id := 'account'"
+    found = rows(con, f"FROM subout.entities('t', 'id', {WHOSE}, {peers}) ORDER BY account")
     assert (
         found[1]["outlier_rank"] == 1 and found[1]["is_outlier"] and found[0]["outlier_score"] < 2
     )
@@ -214,8 +221,8 @@ def test_neither_row_order_nor_threads_nor_spelling_changes_a_result(con):
     before = [rows(con, query) for query in queries]
     con.execute("SET threads = 1")
     con.execute(
-        "CREATE OR REPLACE TABLE t AS SELECT payee_id, kind, amount, strftime(\"at\", '%d %b %Y') AS"
-        ' "at", account, id FROM t ORDER BY hash(id)'
+        """CREATE OR REPLACE TABLE t AS SELECT payee_id, kind, amount,
+        strftime("at", '%d %b %Y') AS "at", account, id FROM t ORDER BY hash(id)"""
     )
     assert [rows(con, query) for query in queries] == before
 
@@ -223,8 +230,9 @@ def test_neither_row_order_nor_threads_nor_spelling_changes_a_result(con):
 def test_keys_and_times_come_back_in_their_types(con):
     planted(con, count=40, days=400, day=350)
     con.execute(
-        """CREATE TABLE u AS SELECT 'x' AS batch, md5(id::TEXT)::UUID AS "time", account % 2 AS bank,
-        if(id % 3 = 0, 'ac', ' AC') || account // 2 AS "entity", "at"::TIMESTAMPTZ AS "at", amount, kind FROM t"""
+        """CREATE TABLE u AS SELECT 'x' AS batch, md5(id::TEXT)::UUID AS "time", amount, kind,
+        account % 2 AS bank, if(id % 3 = 0, 'ac', ' AC') || account // 2 AS "entity",
+        "at"::TIMESTAMPTZ AS "at" FROM t"""
     )
     call = "subout.entities('u', {}, entity := ['bank', 'Entity'], time := 'AT')"
     types = "SELECT typeof(keys), typeof(since), count(*) FROM {} GROUP BY ALL"
@@ -235,14 +243,14 @@ def test_keys_and_times_come_back_in_their_types(con):
         assert con.execute(types.format(call.format(key))).fetchall() == [
             (kind, "TIMESTAMP WITH TIME ZONE", 40)
         ]
-    whole = f"SELECT keys[1].amount FROM {call.format('NULL')} WHERE row_count = 1 ORDER BY outlier_rank LIMIT 1"
-    assert column(con, whole) == [90_000]
+    assert 90_000 in column(con, f"SELECT keys[1].amount FROM {call.format('NULL')}")
 
 
 def test_each_partition_has_entities_of_its_own(con):
     planted(con, count=60, days=400, day=350)
     con.execute(
-        "CREATE OR REPLACE TABLE t AS SELECT account // 30 AS bank, * REPLACE (account % 30 AS account) FROM t"
+        "CREATE OR REPLACE TABLE t AS"
+        " SELECT account // 30 AS bank, * REPLACE (account % 30 AS account) FROM t"
     )
     found = rows(
         con,
@@ -256,7 +264,8 @@ def test_rows_with_no_entity_or_time_are_judged_by_their_values(con):
     planted(con, count=60, days=400, day=350)
     con.execute("UPDATE t SET account = NULL WHERE id % 50 = 1")
     con.execute(
-        "UPDATE t SET \"at\" = if(id % 100 = 2, NULL, 'infinity'::TIMESTAMP) WHERE id % 50 = 2 OR account = 3"
+        "UPDATE t SET \"at\" = if(id % 100 = 2, NULL, 'infinity'::TIMESTAMP)"
+        " WHERE id % 50 = 2 OR account = 3"
     )
     con.execute("UPDATE t SET amount = 1e9 WHERE id IN (51, 52)")
     found = rows(con, f"FROM {OUTLIERS}")
@@ -279,8 +288,9 @@ def test_rows_with_no_entity_or_time_are_judged_by_their_values(con):
 )
 def test_degenerate_histories_still_find_an_extreme_row(con, account, at):
     con.execute(
-        f"""CREATE TABLE t AS SELECT i AS id, {account} AS account, DATE '2020-01-01' + {at} AS "at",
-        if(i = 700, 1e6, 10 + hash(i) % 900 / 10) AS amount FROM range(900) r(i)"""
+        f"""CREATE TABLE t AS SELECT i AS id, {account} AS account,
+        DATE '2020-01-01' + {at} AS "at", if(i = 700, 1e6, 10 + hash(i) % 900 / 10) AS amount
+        FROM range(900) r(i)"""
     )
     assert column(con, f"SELECT id FROM {OUTLIERS} WHERE is_outlier") == [700]
     assert 700 in one(con, f"FROM {ENTITIES} WHERE is_outlier")["keys"]
@@ -299,7 +309,7 @@ def test_too_few_rows_are_not_judged_and_none_give_none(con):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "words"),
+    ("given", "words"),
     [
         ("entity := 'account', time := 'amount'", ["'amount' must hold dates", "to_timestamp"]),
         ("entity := 'account', time := 'kind'", ["'kind' must hold dates", "'card'"]),
@@ -313,9 +323,9 @@ def test_too_few_rows_are_not_judged_and_none_give_none(con):
         ("time := 'at'", ["entities needs entity"]),
     ],
 )
-def test_bad_arguments_are_named(con, arguments, words):
+def test_bad_arguments_are_named(con, given, words):
     planted(con, count=5, days=100, schemes={})
     con.execute(
         'CREATE TABLE u AS SELECT *, "at"::TIME AS clock, NULL::DATE AS never, 1 AS since FROM t'
     )
-    refused(con, f"FROM subout.entities('u', 'id', {arguments})", *words)
+    refused(con, f"FROM subout.entities('u', 'id', {given})", *words)

@@ -35,8 +35,9 @@ def test_new_rows_are_judged_with_the_stored_history(bank):
         bank, "SELECT avg((outlier_score > 1)::INT) FROM subout.score('m', 'fresh', 'id')"
     )
     assert 0.03 < tenth[0] < 0.15
-    cases = f"SELECT account FROM subout.entities('fresh', 'id', {WHOSE}, model := 'm') WHERE is_outlier"
-    assert sorted(column(bank, cases)) == list(range(20, 20 + len(SCHEMES)))
+    queue = f"subout.entities('fresh', 'id', {WHOSE}, model := 'm')"
+    flagged = column(bank, f"SELECT account FROM {queue} WHERE is_outlier ORDER BY 1")
+    assert flagged == list(range(20, 20 + len(SCHEMES)))
 
 
 def test_a_row_is_judged_on_what_came_before_it_in_any_order(bank):
@@ -65,6 +66,15 @@ def test_fitted_rows_that_come_again_do_not_count_twice(bank):
     )
 
 
+def test_the_nights_between_a_model_and_its_source_are_no_silence(con):
+    planted(con)
+    split(con, 550)
+    con.execute("DELETE FROM fresh WHERE \"at\" < '2026-01-20'")
+    found = rows(con, f"FROM subout.entities('fresh', 'id', {WHOSE}, model := 'm')")
+    assert {row["account"] for row in found if row["is_outlier"]} == {20, 21, 22, 23, 24}
+    assert np.mean([row["outlier_score"] > 1 for row in scores(con, "fresh")]) < 0.15
+
+
 def test_a_late_row_opens_no_gap(bank):
     bank.execute(
         "CREATE OR REPLACE VIEW late AS FROM fresh UNION ALL"
@@ -81,20 +91,18 @@ def test_an_episode_may_span_the_model_and_the_new_rows(con):
     planted(con)
     split(con, 756)
     found = scores(con, "fresh", f"id = {2 * FIRST_ID + 8}")[0]
-    assert (
-        found["is_outlier"] and "9 rows with kind cash and amount 9,500 to 9,900" in found["reason"]
-    )
+    assert found["is_outlier"] and "9 rows with kind cash in 8 days" in found["reason"]
     explained = f"FROM subout.explain('fresh', 'id', model := 'm', keys := {2 * FIRST_ID + 8})"
     assert {row["feature"] for row in rows(con, explained) if row["contribution"]} == {
-        "amount",
+        "kind",
         "at",
     }
 
 
 def test_a_new_entity_is_judged_against_its_peers(bank):
     bank.execute(
-        f"""CREATE OR REPLACE VIEW newcomers AS SELECT * REPLACE (account + 1000 AS account) FROM fresh
-        WHERE account IN (21, 40, 41, 42) AND (account > 21 OR id >= {FIRST_ID})"""
+        f"""CREATE OR REPLACE VIEW newcomers AS SELECT * REPLACE (account + 1000 AS account)
+        FROM fresh WHERE account IN (21, 40, 41, 42) AND (account > 21 OR id >= {FIRST_ID})"""
     )
     found = rows(
         bank, f"FROM subout.entities('newcomers', 'id', {WHOSE}, model := 'm') ORDER BY account"
@@ -135,10 +143,9 @@ def test_with_no_time_a_fitted_row_scores_as_it_did_in_any_batch(con):
     con.execute('ALTER TABLE t DROP COLUMN "at"')
     con.execute("CREATE TABLE m AS FROM subout.fit('t', 'id', entity := 'account')")
     con.execute("CREATE VIEW some_rows AS FROM t WHERE id % 5 = 0")
-    fitted = "SELECT outlier_score FROM subout.outliers('t', 'id', entity := 'account') WHERE id % 5 = 0 ORDER BY id"
-    assert [row["outlier_score"] for row in scores(con, "some_rows")] == pytest.approx(
-        column(con, fitted), abs=1e-4
-    )
+    fitted = "FROM subout.outliers('t', 'id', entity := 'account') WHERE id % 5 = 0 ORDER BY id"
+    new, old = scores(con, "some_rows"), rows(con, fitted)
+    assert [row["outlier_score"] for row in new] == [row["outlier_score"] for row in old]
 
 
 def test_known_cases_move_like_episodes_up_or_down(con):

@@ -17,7 +17,7 @@ ROWS = st.lists(
     min_size=1,
     max_size=60,
 )
-LIMITS = 1.0, 12.0, 5.0, 64.0, 3.0
+LIMITS = 1.0, 12.0, 5.0, 64.0, 3.0, 2.0
 
 
 def stream_of(rows):
@@ -56,7 +56,9 @@ def test_each_time_gets_its_best_window_and_with_hindsight_the_best_that_holds_i
             naive.like_rows(entity, stream.key, time, row, time[row] + 0.5),
             stream.last[row],
         )
-        wanted = naive.burst(time[like], weight[like], origin[row], 0.5, 20, LIMITS)
+        wanted = naive.burst(
+            time[like], weight[like], scores[stream.last[like]], origin[row], 0.5, 20, LIMITS
+        )
         assert scores[last] == pytest.approx(wanted, abs=1e-9)
         every = naive.like_rows(entity, stream.key, time, row, np.inf)
         holding = every[(time[every] >= time[row]) & (time[first[every]] <= time[row])]
