@@ -14,6 +14,7 @@ import numpy as np
 
 from ..features.columns import DAY
 from ..kernels import streams
+from ..runtime import tasks
 from .likeness import FIRST, NEAR, SAME, Likes, size_of
 from .pages import Ledger, Page, Stream
 from .signals import SUM, Norm, Signal, clues, group_means, of_keys
@@ -100,7 +101,8 @@ def _scan(
     limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT, _FADING
     sums = stream.sums(weights), stream.sums(weights * weights)
     links = stream.last, stream.earlier
-    return streams.bursts(page.time, page.age, *links, *sums, lent, lent_time, limits)
+    given = page.time, page.age, *links, *sums, lent, lent_time, limits
+    return tasks.stoppable(lambda stop: streams.bursts(*given, stop))
 
 
 def windows(

@@ -9,6 +9,8 @@ import numpy as np
 
 from ..runtime.jit import helper, kernel
 
+_TWO_LN_10 = 2 * np.log(10)
+
 
 @kernel
 def previous(starts: np.ndarray, key: np.ndarray) -> np.ndarray:
@@ -79,6 +81,7 @@ def bursts(
     lent: np.ndarray,
     lent_time: np.ndarray,
     limits: tuple[float, ...],
+    stop: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's best window that ends at its time: a score, and the `last` like row at its start.
 
@@ -90,7 +93,7 @@ def bursts(
     grain, horizon, most_times, most_events, most_lent, fading = limits
     scores, first = np.zeros(len(time)), last.copy()
     for i in range(len(time)):
-        if last[i] != i or total[i] <= total[earlier[i]]:
+        if stop[0] or last[i] != i or total[i] <= total[earlier[i]]:
             continue
         j, peak = np.int64(i), 0.0
         for _ in range(int(most_times)):
@@ -100,7 +103,11 @@ def bursts(
             event = max(squares[i] / total[i], (squares[i] - squares[earlier[j]]) / weight)
             count, before = weight / event - 1, total[earlier[j]] / event  # one row is given
             prior, time_before = before + lent[i] / event, age[j] + lent_time[i]
-            if count * time_before > prior * span and total[j] > total[earlier[j]]:
+            # The contrast is at most excess² / (2 ln 10 × expected), which spares most logarithms.
+            expected, needed = prior * span, (scores[i] + fading * peak) / (1 + fading)
+            excess, needed = count * time_before - expected, max(needed, scores[i])
+            is_worth = excess > 0 and excess**2 > _TWO_LN_10 * needed * expected * time_before
+            if is_worth and total[j] > total[earlier[j]]:
                 damping = 1 + count / most_events
                 score = _contrast(count, span, prior, time_before) / damping
                 if score > scores[i]:

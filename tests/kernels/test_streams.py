@@ -48,7 +48,14 @@ def test_each_time_gets_its_best_window_and_with_hindsight_the_best_that_holds_i
     sums = stream.sums(weight), stream.sums(weight**2)
     lent = np.full(n, 0.5), np.full(n, 20.0)
     scores, first = streams.bursts(
-        time, time - origin, stream.last, stream.earlier, *sums, *lent, LIMITS
+        time,
+        time - origin,
+        stream.last,
+        stream.earlier,
+        *sums,
+        *lent,
+        LIMITS,
+        np.zeros(1, np.int64),
     )
     ends = streams.hindsight(stream.earlier, first, scores)
     for row in np.flatnonzero(stream.key >= 0):
