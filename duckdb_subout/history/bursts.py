@@ -26,9 +26,7 @@ _MOST_TIMES = 32  # different times in a window; a longer burst shows in each pa
 _MOST_EVENTS = 64  # from which on more add little, since real rates wander
 _LENT_ROWS = 3  # as which the peers count in an entity's past
 _MOST_LENT = 3.0  # of a score can rest on them, since one entity in a thousand is like no other
-_FADING = (
-    3.0  # times its fall from a peak comes off a score, since the rows after a burst are sound
-)
+_FADING = 3.0  # times its fall from a peak comes off a score; the rows after a burst are sound
 _CALM = 0.35  # the mean score of rows that come at random; a burstier signal is scaled down to it
 _SETTLED = 32  # rows, after which an entity's own burstiness counts as much as that of its peers
 _LOOKS = 2.0  # comes off a high score, which is the best of about a hundred windows and signals

@@ -376,3 +376,13 @@ def test_no_other_process_can_write_to_a_database_that_a_command_has_open(
     monkeypatch.setattr(writing, "store", intrude_then_store)
     subout(line)
     assert len(errors) == 1 and "IO Error" in errors[0]
+
+
+def test_entities_of_a_file_and_of_new_rows(subout):
+    dated = "SELECT *, strftime(DATE '2026-01-13' + item::INT, '%d.%m.%Y') AS day FROM 'items.csv'"
+    duckdb.execute(f"COPY ({dated}) TO 'dated.csv' (DELIMITER ';')")
+    whose = "dated.csv --id item --entity shop --time day"
+    subout(f"fit {whose} -o model.parquet")
+    for more in ("", "--model model.parquet"):
+        subout(f"entities {whose} {more} --top 1 -o queue.json --overwrite")
+        assert duckdb.execute("SELECT shop, keys FROM 'queue.json'").fetchall() == [(17, [ODD_ROW])]

@@ -68,3 +68,10 @@ def test_a_model_keeps_what_was_learnt(con):
     query = "SELECT outlier_score, unsteered_score FROM {} ORDER BY id"
     expected = rows(con, query.format(STEERED))
     assert rows(con, query.format("subout.score('m', 'later', 'id')")) == expected
+
+
+def test_one_remote_case_does_not_flag_the_edge_of_the_bulk(con):
+    rng = np.random.default_rng(0)
+    amount = np.append(np.where(rng.random(5000) < 0.8, 10, rng.uniform(10, 30, 5000)), 500)
+    load(con, "t", {"id": np.arange(5001), "amount": amount, "verdict": [None] * 5000 + [True]})
+    assert column(con, f"SELECT id FROM {STEERED} WHERE is_outlier") == [5000]

@@ -98,10 +98,14 @@ def test_the_stored_keys_are_those_of_the_written_schema(con, parts):
     load(con, "t", orders | {"is_refund": is_refund})
     load(con, "many", generate.hidden(5000) | {"half": np.arange(5000) < 100})
     con.execute("ALTER TABLE many ADD verdict BOOLEAN; UPDATE many SET verdict = true WHERE id = 0")
+    load(con, "paid", generate.accounts(0, 20, 200))
+    con.execute("ALTER TABLE paid ADD verdict BOOLEAN; UPDATE paid SET verdict = true WHERE id = 0")
+    followed = "entity := 'account', time := 'at', known := 'verdict'"
     keys, options = set(), "partition_by := 'half', known := 'verdict'"
     for content in [
         *(own for own, _ in parts),
         *column(con, "SELECT content FROM subout.fit('t', 'id')"),
+        *column(con, f"SELECT content FROM subout.fit('paid', 'id', {followed})"),
         *column(
             con,
             f"SELECT content FROM subout.fit('many', 'id', {options})",
