@@ -64,7 +64,7 @@ END;
 -- Runs a job. Returns each source row's wanted columns, its position, and the finished job.
 CREATE MACRO $subout._run(
     __subout_function, __subout_arguments, __subout_reading, __subout_names, __subout_everything,
-    __subout_source, __subout_meta := NULL, __subout_model := NULL
+    __subout_source, __subout_meta := NULL, __subout_model := NULL, __subout_is_run := true
 ) AS TABLE
 WITH __subout_job AS MATERIALIZED (
     SELECT reply AS job
@@ -78,7 +78,7 @@ WITH __subout_job AS MATERIALIZED (
             arrow_lossless_conversion := current_setting('arrow_lossless_conversion'),
             arrow_output_list_view := current_setting('arrow_output_list_view'),
             produce_arrow_string_view := current_setting('produce_arrow_string_view'),
-            plan := __subout_plan(0)
+            plan := __subout_plan(__subout_is_run)
         ), __subout_query)]) AS reply
         FROM repeat(
             {connection: $database || current_connection_id(), number: current_query_id()}, 1

@@ -1,3 +1,13 @@
+-- A model that follows time takes its source whole. A column marks such a model, and a type is
+-- known while the query is planned, so only one of the two ways is ever run.
+CREATE MACRO $subout._follows_time(__subout_model, __subout_reading) AS contains(
+    lower(typeof((
+        SELECT struct_pack(*COLUMNS(*))
+        FROM $subout._read(__subout_model, 'model', __subout_reading)
+    ))),
+    'history_until'
+);
+
 -- The job only loads the model. Source rows stream past it, so they need not fit in memory.
 CREATE MACRO $subout._score_streamed(
     __subout_arguments, __subout_reading, __subout_names, __subout_everything,
@@ -7,7 +17,8 @@ WITH __subout_loaded AS MATERIALIZED (
     SELECT __subout_done
     FROM $subout._run(
         'score', __subout_arguments, __subout_reading, $subout._names(NULL), false,
-        NULL, __subout_meta, __subout_model
+        NULL, __subout_meta, __subout_model,
+        NOT $subout._follows_time(__subout_model, __subout_reading)
     )
 )
 SELECT
@@ -19,16 +30,6 @@ SELECT
 FROM (
     SELECT *, NULL::BOOLEAN AS __subout_end
     FROM $subout._read(__subout_source, 'score', __subout_reading)
-);
-
--- A model that follows time takes its source whole. A column marks such a model, and a type is
--- known while the query is planned, so only one of the two ways is ever run.
-CREATE MACRO $subout._follows_time(__subout_model, __subout_reading) AS contains(
-    lower(typeof((
-        SELECT struct_pack(*COLUMNS(*))
-        FROM $subout._read(__subout_model, 'model', __subout_reading)
-    ))),
-    'history_until'
 );
 
 CREATE MACRO $subout._score(
@@ -45,7 +46,8 @@ FROM (
     SELECT __subout_key, unnest(__subout_score_whole(__subout_done, __subout_position))
     FROM $subout._run(
         'score', __subout_arguments, __subout_reading, __subout_names, __subout_everything,
-        __subout_source, __subout_meta, __subout_model
+        __subout_source, __subout_meta, __subout_model,
+        $subout._follows_time(__subout_model, __subout_reading)
     )
 )
 WHERE $subout._follows_time(__subout_model, __subout_reading);

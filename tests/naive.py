@@ -194,12 +194,13 @@ def rise(count, span, before, age):
     return (apart - likelihood(count, span, one) - likelihood(before, age, one)) / math.log(10)
 
 
-def burst(times, weights, scores, origin, lent, lent_time, limits):
+def burst(times, weights, scores, origin, lent, lent_time, limits, longer):
     """The best score of a window that ends at the last of some like rows, given the
-    `scores` of the others."""
-    grain, horizon, most_times, most_events, most_lent, fading = limits
+    `scores` of the others. It starts at one of the last times, or at a `longer` one."""
+    grain, horizon, most_times, most_events, most_lent, fading = limits[:6]
     best, end = 0, times.max()
-    for start in np.unique(times)[::-1][: int(most_times)]:
+    recent = np.unique(times)[::-1][: int(most_times) + 1]
+    for start in [*recent[: int(most_times)], *longer]:
         inside, past = weights[times >= start], weights[times < start].sum()
         if end - start > horizon or not weights[times == start].any():
             continue
@@ -209,6 +210,6 @@ def burst(times, weights, scores, origin, lent, lent_time, limits):
         own = rise(count, span, past / event, age) / damping
         both = rise(count, span, (past + lent) / event, age + lent_time) / damping
         score = min(both, own + most_lent * math.tanh(max(both - own, 0) / most_lent))
-        peak = scores[(times >= start) & (times < end)].max(initial=score)
+        peak = scores[(times >= max(start, recent[-1])) & (times < end)].max(initial=score)
         best = max(best, score - fading * (peak - score))
     return best if weights[times == end].any() else 0

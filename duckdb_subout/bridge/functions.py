@@ -37,8 +37,9 @@ def entities(call: Call) -> Answer:
     source = call.source
     if "model" in call.tables:
         scorer = call.scorer()
-        if (time := scorer.model.options["time"]) and not source.options["time"]:
-            raise SuboutError(f"this model follows time; pass time := {literal(time)}")
+        for name in ("time", "partition_by"):  # the macro must know the columns that come back
+            if (fitted := scorer.model.options[name]) and not source.options[name]:
+                raise SuboutError(f"beside this model, pass {name} := {literal(fitted)}")
         evidence = scorer.judge(columns_of(source.table), hindsight=True)[0]
     else:
         evidence = call.run(ranked=True).evidence()

@@ -75,7 +75,7 @@ def _peer_columns(evidence: Evidence, rows: np.ndarray | slice) -> dict[str, pa.
 def ranked(function: str, evidence: Evidence) -> Answer:
     tasks.announce("writing reasons")
     rank, n = evidence.ranks(), max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
-    columns = _verdict_columns(evidence, (n + 1 - rank) * (100 / n), rank)
+    columns = _verdict_columns(evidence, (n + 1 - rank) * 100.0 / n, rank)
     table, names = pa.record_batch(columns), feature_names(evidence.model)
     # The answer outlives the run, and must not hold on to its rows.
     groups = [replace(own, ranking=None, grids=None, _wordings={}) for own in evidence.model.groups]

@@ -35,9 +35,10 @@ def _fields(rows: pa.ChunkedArray) -> dict[str, pa.Array]:
     return {field.name: packed.field(k) for k, field in enumerate(packed.type)}
 
 
-def plan(_: pa.ChunkedArray) -> pa.Array:
+def plan(is_run: pa.ChunkedArray) -> pa.Array:
     """DuckDB folds this into a constant. Its number keeps two equal calls from sharing a job."""
-    return pa.array([{"number": next(_plans), "on_main_thread": jobs.expect()}] * len(_))
+    is_watched = is_run[0].as_py() and jobs.expect()
+    return pa.array([{"number": next(_plans), "on_main_thread": is_watched}] * len(is_run))
 
 
 def source_query(source: pa.ChunkedArray, caller: pa.ChunkedArray) -> pa.Array:

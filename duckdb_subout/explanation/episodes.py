@@ -19,8 +19,7 @@ from ..history.signals import GAP, SUM, Clue, Signal
 from ..history.tracks import HOURS, HOURS_STEP, PARTY, SIGN, Track
 from .ranges import shown
 
-_SECOND = 2.0  # the score from which on a second piece of evidence is stated
-_SLIGHT = 1 / 5  # of the first, below which it is not
+_SECOND = 1.5  # the score from which on a second piece of evidence is stated
 _TIMES = 1.5  # a smaller ratio is not stated
 _UNITS = (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second")
 _CODE = re.compile(r"[ _](id|key|no|nr|number)$", re.IGNORECASE)
@@ -28,7 +27,7 @@ _CODE = re.compile(r"[ _](id|key|no|nr|number)$", re.IGNORECASE)
 
 class Stated(NamedTuple):
     """What the reasons of some rows state: the strongest evidence about each by itself, and its
-    strongest burst, unless either is slight beside the other."""
+    strongest burst, unless the weaker is slight."""
 
     marks: np.ndarray  # clues; the signal -1 stands for the row's values
     episodes: np.ndarray
@@ -40,7 +39,7 @@ class Stated(NamedTuple):
         marks["signal"][marks["score"] <= alone] = -1
         own = marks["score"] = np.maximum(marks["score"], alone)
         best = np.maximum(own, episodes["score"])
-        least = np.minimum(best, np.maximum(_SECOND, _SLIGHT * best))
+        least = np.minimum(best, _SECOND)
         has_episode = (episodes["score"] >= least) & (episodes["signal"] >= 0)
         return Stated(marks, episodes, own >= least, has_episode)
 
@@ -67,6 +66,7 @@ class Narrator:
     features: list[Feature]
     entity: list[str]
     parties: dict[int, list[Key]]
+    lapse: tuple[float, float]
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -110,7 +110,12 @@ class Narrator:
             return f"weekday({name}) {context.DAYS[key]}"
         if role == PARTY:
             return f"{name} {self.parties[k][key][0]}"
-        return f"{name} {self._feature(k).text(key)}"
+        is_new = key >= len(self._feature(k).labels)
+        return (
+            f"a {name} that is new to the model"
+            if is_new
+            else f"{name} {self._feature(k).text(key)}"
+        )
 
     def _like(self, signal: Signal, clue: Clue) -> str:
         """What the rows have in common."""
@@ -131,10 +136,8 @@ class Narrator:
         return "" if how == ALL else self._kind(k, clue.key)
 
     def _level(self, signal: Signal, clue: Clue, row: np.ndarray) -> str:
-        feature, by_ratio = (
-            self._feature(signal.track),
-            levels.is_ratio(signal, self.history.signals.tracks),
-        )
+        feature = self._feature(signal.track)
+        by_ratio = levels.is_ratio(signal, self.history.signals.tracks)
         value = float(row[self._places[feature.name]])
         what = "largest" if signal.side > 0 else "smallest"
         if by_ratio and (size := self._size(signal.track, value < 0)) != feature.name:
@@ -144,10 +147,8 @@ class Narrator:
             what += " in other rows"
         else:
             what += " before" if math.isnan(clue.start) else f" up to {self._time(clue.start)}"
-        own, before = (
-            f"{feature.name} {shown(feature, value)}",
-            shown(feature, clue.before * signal.side),
-        )
+        own = f"{feature.name} {shown(feature, value)}"
+        before = shown(feature, clue.before * signal.side)
         if by_ratio and (ratio := clue.total / clue.before) >= _TIMES:
             times = f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.2g}"
             return f"{own} is {times} times {self._owner} {what}, {before}"
@@ -173,10 +174,8 @@ class Narrator:
         if signal.family == SUM:
             feature, name = self._feature(amount), self._size(amount, clue.low < 0)
             rows += "".join(f" with {mark}" for mark in marks)
-            text, before = (
-                f"{name} adds up to {feature.text(clue.total)} over {rows} {when}",
-                feature.text(clue.before),
-            )
+            text = f"{name} adds up to {feature.text(clue.total)} over {rows} {when}"
+            before = feature.text(clue.before)
         elif how == NEAR:
             text, before = f"{rows} with {' and '.join(marks)} {when}", f"{before} with {like}"
         elif how == PAIRED:
@@ -188,7 +187,9 @@ class Narrator:
         if clue.since <= clue.start:
             return f"{text}, at the start of {self._owner} history"
         before = before if clue.before else "none"
-        return f"{text}, against {before} in the {_duration(clue.since - clue.start)} before"
+        span, (start, end) = _duration(clue.since - clue.start), self.lapse
+        seen = " that were seen" if start < end <= clue.since else ""
+        return f"{text}, against {before} in the {span}{seen} before"
 
     def _mark(self, clue: Clue, row: np.ndarray) -> str:
         signal, owner = self.history.signals.signals[clue.signal], self._owner

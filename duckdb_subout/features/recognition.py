@@ -52,14 +52,20 @@ def _require_repeats(counts: np.ndarray) -> None:
         raise Unusable(FREE_TEXT)
 
 
+def blanks_among(values: pa.Array) -> np.ndarray:
+    """Flags for the distinct texts of a category that stand for no value."""
+    blank = text_values.is_blank(values)
+    if pc.all(pc.match_substring_regex(where(values, ~blank), "^ *[A-Z]{2,4} *$")).as_py():
+        return blank & ~np.asarray(pc.equal(values, "NA"))  # a code among other codes
+    return blank
+
+
 def as_category(
     name: str, values: pa.Array, codes: np.ndarray, forced: bool, out: np.ndarray
 ) -> Feature:
     blank = np.zeros(len(values), bool)
     if is_text(values.type):
-        blank = text_values.is_blank(values)
-        if pc.all(pc.match_substring_regex(where(values, ~blank), "^ *[A-Z]{2,4} *$")).as_py():
-            blank = blank & ~np.asarray(pc.equal(values, "NA"))  # a code among other codes
+        blank = blanks_among(values)
     elif pa.types.is_floating(values.type):
         blank = np.asarray(pc.is_nan(values))
     counts = tally(values, codes)[~blank]

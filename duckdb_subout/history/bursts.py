@@ -21,11 +21,13 @@ from .signals import SUM, Norm, Signal, clues, group_means, of_keys
 from .tracks import AMOUNT, KIND, PARTY, Track, with_role
 
 _MONTH, _GAPS = 31 * DAY, 3  # the longest episode: a month, or so many usual gaps
-_BRIEF = 0.25  # the quantile of the gaps, below which times count as one
-_MOST_TIMES = 32  # different times in a window; a longer burst shows in each part
+_BRIEF = 1 / 32  # of the usual gap, below which times count as one
+_MOST_TIMES = 32  # different times in the windows that are all tried
+_LASTING, _LONGEST = 5.0, 2048  # from this score on a burst may grow beyond those, to so many rows
 _MOST_EVENTS = 64  # from which on more add little, since real rates wander
+_STRAYS = 0.01  # of the entities may have a time that is mistyped
 _LENT_ROWS = 3  # as which the peers count in an entity's past
-_MOST_LENT = 3.0  # of a score can rest on them, since one entity in a thousand is like no other
+_MOST_LENT = 12.0  # of a score can rest on them, since some entities are like no other
 _FADING = 3.0  # times its fall from a peak comes off a score; the rows after a burst are sound
 _CALM = 0.35  # the mean score of rows that come at random; a burstier signal is scaled down to it
 _SETTLED = 32  # rows, after which an entity's own burstiness counts as much as that of its peers
@@ -39,15 +41,17 @@ class Pace(NamedTuple):
 
     grain: float  # added to every span
     horizon: float
+    end: float  # of the time in which entities were watched
     lent_time: np.ndarray  # by group: in which an entity has `_LENT_ROWS` rows
+
+
+def _placed(ledger: Ledger) -> np.ndarray:
+    return np.flatnonzero((ledger.entity >= 0) & (ledger.time == ledger.time))
 
 
 def totals(ledger: Ledger, tracks: list[Track]) -> np.ndarray:
     """For each entity: its first and last time, its rows, and the sum of each amount."""
-    rows, count = (
-        np.flatnonzero((ledger.entity >= 0) & np.isfinite(ledger.time)),
-        len(ledger.forgotten),
-    )
+    rows, count = _placed(ledger), len(ledger.forgotten)
     entity, time = ledger.entity[rows], ledger.time[rows]
     first, last = np.full(count, time.max()), np.full(count, time.min())
     np.minimum.at(first, entity, time)
@@ -57,16 +61,18 @@ def totals(ledger: Ledger, tracks: list[Track]) -> np.ndarray:
 
 
 def learn_pace(ledger: Ledger, sample: Page, groups: int) -> Pace:
-    gaps = sample.gaps[sample.gaps > 0]
-    grain, usual = np.quantile(gaps, [_BRIEF, 0.5]).tolist() if len(gaps) else (DAY, DAY)
-    first, last, rows = ledger.totals[:3]
-    rows_at = np.flatnonzero((ledger.entity >= 0) & np.isfinite(ledger.time))
-    entity, group = ledger.entity[rows_at], ledger.group[rows_at]
+    gaps = sample.gaps[sample.gaps > 0] if (sample.gaps > 0).any() else np.array([DAY])
+    usual, (first, last, rows) = float(np.median(gaps)), ledger.totals[:3]
+    grain, placed = max(float(gaps.min()), _BRIEF * usual), _placed(ledger)
+    entity, group = ledger.entity[placed], ledger.group[placed]
+    start, end = np.quantile(first, _STRAYS), float(np.quantile(last, 1 - _STRAYS))
     # An entity is watched from its first row on. Its rows share that time among their groups.
-    watched = np.bincount(group, ((last.max() - first + grain) / rows.clip(1))[entity], groups)
+    spans = end - first.clip(min(start, end), end) + grain
+    watched = np.bincount(group, (spans / rows.clip(1))[entity], groups)
     later = np.bincount(group, (1 - 1 / rows.clip(1))[entity], groups)
     gap = watched.sum() / (later.sum() + 1)
-    return Pace(grain, max(_MONTH, _GAPS * usual), _LENT_ROWS * (watched + gap) / (later + 1))
+    lent_time = _LENT_ROWS * (watched + gap) / (later + 1)
+    return Pace(grain, max(_MONTH, _GAPS * usual), end, lent_time)
 
 
 class Windows(NamedTuple):
@@ -83,20 +89,32 @@ def _weights(page: Page, signal: Signal) -> np.ndarray:
     return page.is_counted.astype(float)
 
 
+def _lent(
+    likes: Likes, stream: Stream, signal: Signal, norm: Norm, pace: Pace, totals: np.ndarray
+) -> np.ndarray:
+    """The weight that peers add to each row's past. It is more for an entity that is known to be
+    busier, by its totals or with hindsight by its like rows, over all the time it was watched."""
+    page, lent_time = likes.page, pace.lent_time[likes.page.group]
+    place = 3 + with_role(likes.tracks, AMOUNT).index(signal.track) if signal.family == SUM else 2
+    watched = (pace.end - totals[0, page.entity]).clip(0)
+    own = totals[place, page.entity] * lent_time / (watched + lent_time)
+    found = of_keys(norm.by_key, stream.key) * own.clip(_LENT_ROWS * norm.by_group[page.group])
+    if not likes.hindsight:
+        return found
+    final = page.spread(page.starts[1:] - 1)
+    watched = page.age[final].clip(0) + (pace.end - page.time[final]).clip(0)
+    like = stream.sums(_weights(page, signal))[stream.latest(np.full(len(final), np.inf))]
+    return np.maximum(found, like * lent_time / (watched + lent_time))
+
+
 def _scan(
     likes: Likes, stream: Stream, signal: Signal, norm: Norm, pace: Pace, totals: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """An entity that is busier than its peers over all its rows is expected to be so at first."""
     page, lent_time = likes.page, pace.lent_time[likes.page.group]
     weights = _weights(page, signal) * ~likes.is_routine
-    own = totals[
-        3 + with_role(likes.tracks, AMOUNT).index(signal.track) if signal.family == SUM else 2
-    ]
-    own = own[page.entity] * lent_time / ((totals[1] - totals[0]).clip(0)[page.entity] + lent_time)
-    lent = of_keys(norm.by_key, stream.key) * np.maximum(
-        _LENT_ROWS * norm.by_group[page.group], own
-    )
-    limits = pace.grain, pace.horizon, float(_MOST_TIMES), float(_MOST_EVENTS), _MOST_LENT, _FADING
+    lent = _lent(likes, stream, signal, norm, pace, totals)
+    fixed = _MOST_TIMES, _MOST_EVENTS, _MOST_LENT, _FADING, _LONGEST, _LASTING
+    limits = tuple(map(float, (pace.grain, pace.horizon, *fixed)))
     sums = stream.sums(weights), stream.sums(weights * weights)
     links = stream.last, stream.earlier
     given = page.time, page.age, *links, *sums, lent, lent_time, limits

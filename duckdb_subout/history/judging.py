@@ -1,7 +1,7 @@
 """What peers show of each signal, and the evidence against the rows of a page.
 
 Families overlap, so the strongest counts in full and each further one less. The sum is no chance
-until `Calibration` has made it one.
+until `History` has made it one.
 """
 
 from collections.abc import Callable, Iterator
@@ -99,10 +99,8 @@ class Signals:
         """Each row's score."""
         page, signal, norm = likes.page, self.signals[number], self.norms[number]
         if signal.family in LEVELS:
-            past, by_ratio = (
-                self._past(ledger, page, stream, number),
-                levels.is_ratio(signal, self.tracks),
-            )
+            past = self._past(ledger, page, stream, number)
+            by_ratio = levels.is_ratio(signal, self.tracks)
             scores = levels.scores(past, page, stream, norm, signal, by_ratio)
             return scores, lambda rows: levels.facts(past, page, stream, rows)
         assert self.pace is not None

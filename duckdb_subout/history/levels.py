@@ -40,6 +40,7 @@ class Past(NamedTuple):
     values: np.ndarray
     largest: np.ndarray
     rows: np.ndarray
+    peaks: np.ndarray  # of those, that were as large as any before them
     start: np.ndarray  # as in a clue
 
 
@@ -50,7 +51,7 @@ def is_ratio(signal: Signal, tracks: list[Track]) -> bool:
 def numbers(signal: Signal, tracks: list[Track], values: np.ndarray) -> np.ndarray:
     """What a signal other than a gap measures of its track's values."""
     if not is_ratio(signal, tracks):
-        return (signal.side * values).clip(-HUGE, HUGE)
+        return np.where(np.isinf(values), np.nan, signal.side * values).clip(-HUGE, HUGE)
     sizes = size_of(values)
     return np.where(sizes > 0, sizes, np.nan)
 
@@ -61,7 +62,8 @@ def earlier(page: Page, stream: Stream, values: np.ndarray, lag: float) -> Past:
     then = stream.latest(page.time - np.minimum(lag, _LAGGING * age))
     maxima, counts = stream.maxima(values), stream.sums(values == values)
     start = np.where(maxima[stream.earlier] > maxima[then], page.time[then], np.nan)
-    return Past(values, maxima[then], counts[then], start)
+    peaks = stream.sums(values == maxima[stream.last])
+    return Past(values, maxima[then], counts[then], peaks[then], start)
 
 
 def totals(entity: np.ndarray, values: np.ndarray, entities: int) -> np.ndarray:
@@ -79,8 +81,11 @@ def totals(entity: np.ndarray, values: np.ndarray, entities: int) -> np.ndarray:
 def others(values: np.ndarray, known: np.ndarray) -> Past:
     """With no time, from each row's `totals`. A fitted row and a new one get the same."""
     count, largest, second = known
-    largest = np.where(values == largest, second, largest)
-    return Past(values, largest, (count - 1).clip(0), np.full(len(values), np.nan))
+    largest, peaks = (
+        np.where(values == largest, second, largest),
+        np.where(second == largest, count, 1),
+    )
+    return Past(values, largest, (count - 1).clip(0), peaks, np.full(len(values), np.nan))
 
 
 @np.errstate(all="ignore")
@@ -105,12 +110,13 @@ def scores(
 ) -> np.ndarray:
     margins = _margins(past, of_keys(norm.by_key, stream.key) + norm.by_group[page.group], by_ratio)
     found = _record_score(past) + margins / of_keys(norm.scales, stream.key) / np.log(10)
+    found -= np.log10(past.peaks.clip(1)) * (past.values <= past.largest)  # as at a fixed price
     found = np.where(past.rows > 0, np.fmax(found - norm.shift, 0), 0)
     return found * (_OF_GAPS if signal.family == GAP else 1)
 
 
 def facts(past: Past, page: Page, stream: Stream, rows: np.ndarray) -> np.ndarray:
-    time, (values, largest, count, start) = page.time[rows], (own[rows] for own in past)
+    time, (values, largest, count, _, start) = page.time[rows], (own[rows] for own in past)
     seen = {"total": values, "before": largest, "rows": count, "start": start}
     return clues(rows, since=time, until=time, key=stream.key[rows], **seen)
 

@@ -22,7 +22,8 @@ _PAIR_STEP = 0.06  # of a logarithm: amounts 3% apart, as after a fee, are alway
 _STEPS = "1 1.1 1.2 1.3 1.5 1.6 1.8 2 2.2 2.5 2.75 3 3.3 3.6 4 4.5 5 5.5 6 6.5 7 7.5 8 9"
 _EDGES = np.array([float(f"{step}e{power}") for power in range(-9, 16) for step in _STEPS.split()])
 NEAR_KEYS = len(_EDGES) + 2
-_PERIODS = np.array([1, 3, 6, 12]) * 365.25 / 12 * DAY  # of salaries and bills
+_MONTH = 365.25 / 12 * DAY
+_PERIODS = np.array([1, 3, 6, 12]) * _MONTH  # of salaries and bills
 _SLACK, _DRIFT = 3.5 * DAY, 0.02  # by which a weekend moves them; and more, by the period's length
 _HASHED = 65521  # keys for a range of amounts with its kinds; an entity has few of them
 _LARGEST = 1e30  # so that sums of squares stay finite
@@ -35,8 +36,8 @@ class Likeness(NamedTuple):
 
 
 def size_of(values: np.ndarray) -> np.ndarray:
-    """Of amounts; a blank has none."""
-    return np.fmax(np.abs(values), 0).clip(max=_LARGEST)
+    """Of amounts; a blank or an infinite one has none."""
+    return np.where(np.isfinite(values), np.abs(values), 0).clip(max=_LARGEST)
 
 
 def _near(values: np.ndarray, steps: np.ndarray, grid: int) -> np.ndarray:
@@ -51,18 +52,32 @@ def near_range(key: int, grid: int) -> tuple[float, float]:
     return float(_EDGES[step - 1]), float(_EDGES[step + 1])
 
 
-def _recurs(stream: Stream, lapse: tuple[float, float] = (0, 0)) -> np.ndarray:
-    """Whether the like rows before came a period ago, and were at least half as many. What
-    recurred before a `lapse` is taken to have gone on."""
+def _periodic(stream: Stream) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each row: the like row before; whether the like rows of that time were at least half as
+    many as those of its own; and whether, too, they came a period ago."""
     then, counts = stream.latest(stream.time - _SLACK), stream.counts
     now = counts[stream.last] - counts[then]
-    rows = np.flatnonzero((then >= 0) & (now <= 2 * (counts[then] - counts[then[then]])))
+    is_like = (then >= 0) & (now <= 2 * (counts[then] - counts[then[then]]))
+    rows, is_periodic = np.flatnonzero(is_like), np.zeros(len(then), bool)
     misses = np.abs(stream.time[rows] - stream.time[then[rows]] - _PERIODS[:, None])
-    found = np.zeros(len(then), bool)
-    found[rows] = (misses <= _SLACK + _DRIFT * _PERIODS[:, None]).any(axis=0)
-    if lapse[0] < lapse[1]:
-        rows = rows[(stream.time[then[rows]] <= lapse[0]) & (stream.time[rows] >= lapse[1])]
-        found[rows] |= found[then[rows]]
+    is_periodic[rows] = (misses <= _SLACK + _DRIFT * _PERIODS[:, None]).any(axis=0)
+    return then, is_like, is_periodic
+
+
+def _recurs(page: Page, stream: Stream, hindsight: bool) -> np.ndarray:
+    """Flags for the rows that come by the calendar. What has not done so from the start of a
+    history must come a third time, or repeating a fraud once would hide it."""
+    time, age = page.time, page.time - page.spread(page.time[page.starts[:-1]])
+    then, is_like, is_periodic = _periodic(stream)
+    gaps = time - time[then]
+    found = is_periodic & (is_periodic[then] | (age[then] <= gaps + _MONTH) | (gaps > 11 * _MONTH))
+    if page.lapse[1] - page.lapse[0] > _SLACK:  # what recurred before is taken to have gone on
+        is_across = (time[then] <= page.lapse[0]) & (time >= page.lapse[1])
+        found |= is_like & is_across & (gaps > _MONTH) & found[then]
+    if hindsight:
+        after, _, is_periodic = (own[::-1] for own in _periodic(stream.reversed()))
+        gaps = time[::-1][after] - time
+        found |= is_periodic & ((age <= gaps + _MONTH) | (gaps > 11 * _MONTH))
     return found
 
 
@@ -131,7 +146,5 @@ class Likes:
                 stream = self.page.stream(
                     np.where(near < 0, -1, (kinds * NEAR_KEYS + near) % _HASHED)
                 )
-                found |= _recurs(stream, self.page.lapse)
-                if self.hindsight:
-                    found |= _recurs(stream.reversed())[::-1]
+                found |= _recurs(self.page, stream, self.hindsight)
         return found > 0

@@ -7,11 +7,12 @@ from itertools import groupby
 import numpy as np
 
 from ..features.categories import Key, Known
+from ..features.columns import DAY
 from ..runtime import tasks
 from . import levels
 from .bursts import Pace
 from .judging import Signals
-from .likeness import SAME, Likeness, Likes
+from .likeness import Likes
 from .pages import Ledger, Page, Stream
 from .tracks import PARTY, with_role
 
@@ -79,7 +80,10 @@ class Memory:
         again = np.flatnonzero(np.isin(new.entity, entity[is_again & (time > forgotten[entity])]))
         np.fmin.at(forgotten, new.entity[again], np.nextafter(new.time[again], -np.inf))
         resumed = new.time[new.time > self.until].min(initial=np.inf)
-        lapse = self.until, resumed if self.until + pace.grain < resumed < np.inf else self.until
+        lapse = (
+            self.until,
+            resumed if self.until + pace.grain + DAY < resumed < np.inf else self.until,
+        )
         theirs = [own[~is_again] for own in (entity, time, entity * 0, *values)]
         entity, time, group, *values = map(
             np.append, (new.entity, new.time, new.group, *new.values), theirs, strict=True
@@ -119,9 +123,9 @@ def _worth_keeping(page: Page, signals: Signals) -> tuple[np.ndarray, np.ndarray
             is_record = (values > maxima[stream.previous]) & (values == maxima[stream.last])
             kept |= _among_last(stream, is_record, _RECORDS)
     for k in with_role(signals.tracks, PARTY):
-        backward = likes.stream(Likeness(SAME, k)).reversed()
+        backward = page.stream(np.where(recent, -1, likes.codes(k))).reversed()
         is_last = ((backward.previous < 0) & (backward.key >= 0))[::-1]
-        kept |= _among_last(whole, is_last & ~recent, _PARTIES)
+        kept |= _among_last(whole, is_last, _PARTIES)
     return recent, kept
 
 

@@ -84,7 +84,7 @@ def choose(
     for feature, own in zip(features, values, strict=True):
         if feature.kind == CATEGORY:
             found[feature.name] = _of_category(entity, own, len(feature.labels) <= _KINDS)
-        elif feature.kind in (NUMBER, INTERVAL) and not feature.is_context:
+        elif feature.kind in (NUMBER, INTERVAL) and not (feature.is_context or feature.origin):
             found[feature.name] = _of_number(entity, own)
     chosen: list[Track] = []
     for name, (role, variation) in sorted(found.items(), key=lambda item: -item[1][1]):

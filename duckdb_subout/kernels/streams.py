@@ -90,13 +90,17 @@ def bursts(
     Peers add the weight `lent` to the past, over `lent_time`. A window loses more if one that ends
     within it scored higher.
     """
-    grain, horizon, most_times, most_events, most_lent, fading = limits
+    grain, horizon, most_times, most_events, most_lent, fading, longest, lasting = limits
     scores, first = np.zeros(len(time)), last.copy()
     for i in range(len(time)):
         if stop[0] or last[i] != i or total[i] <= total[earlier[i]]:
             continue
         j, peak = np.int64(i), 0.0
-        for _ in range(int(most_times)):
+        for step in range(int(most_times) + 1):
+            if step == most_times:  # a burst that is longer keeps the start that it had
+                start = first[earlier[i]]
+                is_long = j >= start >= i - longest and scores[earlier[i]] > lasting
+                j = start if is_long else np.int64(-1)
             if j < 0 or time[i] - time[j] > horizon or age[j] < 0:
                 break
             weight, span = total[i] - total[earlier[j]], time[i] - time[j] + grain

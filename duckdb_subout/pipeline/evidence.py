@@ -114,10 +114,13 @@ class Evidence:
         """For rows with a score."""
         if self.story is None or self.model.history is None:
             return self._of_values(group, rows, in_detail)
-        model, stated = self.model, self.story.stated(rows)
-        words = Narrator(
-            self.model.history, model.features, model.options["entity"], self.story.book.parties
+        stated, book, entity = (
+            self.story.stated(rows),
+            self.story.book,
+            self.model.options["entity"],
         )
+        history, features = self.model.history, self.model.features
+        words = Narrator(history, features, entity, book.parties, book.ledger.lapse)
         by_values = stated.has_values
         texts = self._of_values(group, rows[by_values], in_detail[by_values])
         return words.sentences(stated, self.sheet.values.take(rows, axis=1).T, texts)

@@ -21,6 +21,8 @@ from .ledgers import Book, Whose, places_of
 from .model import Model
 from .partitions import by_group
 
+_FLOOD_ROWS, _FLOOD = 32, 5.0  # a burst with more rows and a higher score is certainly not chance
+
 
 @dataclass(frozen=True)
 class Story:
@@ -140,7 +142,10 @@ def learn(
                 own := _profiles(model, sheet, seen, g, rows).learn(sheet.features, known[rows])
             ):
                 cases[g] = own
-    history = History.calibrated(whose.time, signals, seen.sums[verdicts.is_scored], cases)
+    # One account's flood of rows would stretch the tail that is to show it.
+    bursts, is_sound = seen.story.episodes.found, verdicts.is_scored
+    is_sound[bursts["row"][(bursts["rows"] > _FLOOD_ROWS) & (bursts["score"] > _FLOOD)]] = False
+    history = History.calibrated(whose.time, signals, seen.sums[is_sound], cases)
     model = replace(model, history=history)
     return model, _finished(model, sheet, verdicts, group, seen), seen.story
 

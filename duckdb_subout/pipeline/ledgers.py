@@ -21,6 +21,7 @@ from ..runtime import tasks
 from .model import Model
 
 _SAMPLE_ROWS = 1 << 16  # of whole entities, that show what is usual
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and share no period with the keys
 _ENTITY_ROWS = 4096  # of one of many entities at most, in that sample
 
 
@@ -29,14 +30,16 @@ class Whose(NamedTuple):
 
     entities: Identities
     time: Feature | None
-    times: np.ndarray | None  # an infinite one counts as none
+    times: np.ndarray | None  # one outside the feature's span counts as none
 
     @property
     def seconds(self) -> np.ndarray:
         """With no `time`, all rows are at one."""
         if self.times is None:
             return np.zeros(len(self.entities.codes))
-        return np.where(np.isinf(self.times), np.nan, self.times)
+        assert self.time and self.time.span
+        first, last = self.time.span
+        return np.where((self.times >= first) & (self.times <= last), self.times, np.nan)
 
 
 class Book(NamedTuple):
@@ -53,12 +56,11 @@ def places_of(features: list[Feature]) -> dict[str, int]:
 
 
 def _sample(entity: np.ndarray, time: np.ndarray, pages: list[np.ndarray]) -> np.ndarray:
-    """The earliest rows of evenly spaced entities, in order."""
+    """The earliest rows of some entities, in order."""
     rows = np.concatenate(pages)
     starts = np.flatnonzero(np.diff(entity[rows], prepend=-1, append=-1))
     sizes = np.diff(starts).clip(max=max(_ENTITY_ROWS, _SAMPLE_ROWS // (len(starts) - 1)))
-    is_taken = np.zeros(len(sizes), bool)
-    is_taken[:: -(-sizes.sum() // _SAMPLE_ROWS)] = True
+    is_taken = np.arange(len(sizes)) * _GOLDEN % 1 < _SAMPLE_ROWS / sizes.sum()
     until = np.where(is_taken, time[rows[starts[:-1] + sizes - 1]], -np.inf)
     return rows[time[rows] <= until.repeat(np.diff(starts))]
 

@@ -158,7 +158,7 @@ class Model:
         n = len(rising)
         places = np.append(np.linspace(1, n, _PERCENTILES), np.geomspace(1, n, _PERCENTILES))
         levels = np.unique(rising[n - places.round().astype(int)])
-        shares = np.searchsorted(rising, levels, "right") * (100 / n)
+        shares = np.searchsorted(rising, levels, "right") * 100.0 / n
         return replace(self, percentiles=np.array([levels, shares]))
 
     def recalibrated(self) -> Model:

@@ -42,6 +42,11 @@ def _read_norm(stored: dict, groups: int) -> Norm:
     return Norm(by_key, scales, shaped(stored["by_group"], groups), float(stored["shift"]))
 
 
+def _read_pace(stored: dict, groups: int) -> Pace:
+    grain, horizon, end = (float(stored[name]) for name in ("grain", "horizon", "end"))
+    return Pace(grain, horizon, end, shaped(stored["lent"], groups))
+
+
 def _write_memory(memory: Memory) -> dict:
     ledger = memory.ledger
     return {
@@ -77,7 +82,8 @@ def write(history: History) -> dict:
     return {
         "tracks": [{"role": track.role, "name": track.name} for track in signals.tracks],
         "signals": list(map(_write_signal, signals.signals, signals.norms, strict=True)),
-        "pace": pace and {"grain": pace.grain, "horizon": pace.horizon, "lent": pace.lent_time},
+        "pace": pace
+        and {"grain": pace.grain, "horizon": pace.horizon, "end": pace.end, "lent": pace.lent_time},
         "knots": history.knots,
         "tail": np.array(history.tail),
         "known_cases": [
@@ -95,7 +101,7 @@ def read(stored: dict, time: Feature | None, groups: int) -> History:
         tracks,
         [_read_signal(own, len(tracks)) for own in stored["signals"]],
         [_read_norm(own, groups) for own in stored["signals"]],
-        pace and Pace(float(pace["grain"]), float(pace["horizon"]), shaped(pace["lent"], groups)),
+        pace and _read_pace(pace, groups),
     )
     cases = {
         place(own["group"], groups): ranking.read_known_cases(own, len(own["weights"]))

@@ -138,8 +138,43 @@ def test_a_monthly_payroll_is_routine_and_a_single_one_is_not(con):
             (-round(30.44 * m), "cash", 1500 + 3 * k, 500 + k) for m in months for k in range(30)
         ]
 
-    planted(con, schemes={"monthly": payroll(range(12)), "once": payroll([0])})
+    planted(con, schemes={"monthly": payroll(range(25)), "once": payroll([0])})
     assert column(con, f"SELECT account FROM {ENTITIES} WHERE is_outlier") == [21]
+
+
+@pytest.mark.parametrize("days", [31, 91])
+def test_one_repeat_does_not_make_a_routine(con, days):
+    planted(con, day=600, schemes={"twice": [(day, "card", 500_000, 11) for day in (0, days)]})
+    found = rows(con, f"FROM {OUTLIERS} WHERE id >= {FIRST_ID} ORDER BY id")
+    assert found[0]["is_outlier"] and found[1]["outlier_rank"] <= 5
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_a_long_burst_is_one_episode_also_in_a_new_account(con, is_new):
+    planted(con, count=60, schemes={"long": [(k / 300, "cash", 95, 11) for k in range(400)]})
+    con.execute(f"DELETE FROM t WHERE account = 20 AND id < {FIRST_ID} AND {is_new}")
+    found = one(con, f"FROM {ENTITIES} WHERE is_outlier")
+    assert found["account"] == 20 and found["row_count"] >= (200 if is_new else 380)
+
+
+@pytest.mark.parametrize("stray", ["infinity", "-infinity", "9999-12-31", "1900-01-01"])
+def test_a_time_far_from_all_others_counts_as_none(con, stray):
+    planted(con, count=60, days=400, day=350)
+    found = []
+    for time in ("NULL", f"'{stray}'"):
+        con.execute(f'UPDATE t SET "at" = {time} WHERE id % 200 = 7')
+        found.append(column(con, f"SELECT account FROM {ENTITIES} WHERE is_outlier ORDER BY 1"))
+        found += column(con, f"SELECT max(history_until) FROM subout.fit('t', 'id', {WHOSE})")
+    assert found[:2] == found[2:] and found[0] == [20, 21, 22, 23, 24]
+
+
+def test_na_is_an_entity_among_codes(con):
+    con.execute(
+        """CREATE TABLE t AS SELECT i AS id, ['DE', 'NA', 'FR', ''][1 + i % 4] AS land, i % 7 AS x
+        FROM range(90) r(i)"""
+    )
+    found = column(con, "SELECT land FROM subout.entities('t', 'id', entity := 'land') ORDER BY 1")
+    assert found == ["DE", "FR", "NA"]
 
 
 def test_an_account_that_wakes_up(con):

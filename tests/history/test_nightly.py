@@ -1,5 +1,7 @@
 """Stored models that remember entities."""
 
+import re
+
 import numpy as np
 import pytest
 from histories import FIRST_ID, SCHEMES, WHOSE, planted
@@ -38,6 +40,15 @@ def test_new_rows_are_judged_with_the_stored_history(bank):
     queue = f"subout.entities('fresh', 'id', {WHOSE}, model := 'm')"
     flagged = column(bank, f"SELECT account FROM {queue} WHERE is_outlier ORDER BY 1")
     assert flagged == list(range(20, 20 + len(SCHEMES)))
+
+
+def test_a_party_from_before_the_recent_rows_is_not_new_in_them(bank):
+    (found,) = scores(bank, "fresh", f"id = {4 * FIRST_ID + 13}")
+    count, days = re.search(r"new payee_id .* against (\w+) in the (\d+)", found["reason"]).groups()
+    firsts = 'SELECT min("at") AS first FROM past WHERE account = 23 GROUP BY payee_id'
+    since = f"DATE '2026-01-20' - {days}"
+    wanted = column(bank, f"SELECT count(*) FROM ({firsts}) WHERE first >= {since}")
+    assert [int(count.replace("none", "0"))] == wanted
 
 
 def test_a_row_is_judged_on_what_came_before_it_in_any_order(bank):

@@ -17,7 +17,7 @@ ROWS = st.lists(
     min_size=1,
     max_size=60,
 )
-LIMITS = 1.0, 12.0, 5.0, 64.0, 3.0, 2.0
+LIMITS = 1.0, 12.0, 2.0, 64.0, 3.0, 2.0, 100.0, 0.2
 
 
 def stream_of(rows):
@@ -46,26 +46,16 @@ def test_each_time_gets_its_best_window_and_with_hindsight_the_best_that_holds_i
     time, n = stream.time, len(rows)
     origin = np.array([time[entity == own].min() for own in entity])
     sums = stream.sums(weight), stream.sums(weight**2)
-    lent = np.full(n, 0.5), np.full(n, 20.0)
-    scores, first = streams.bursts(
-        time,
-        time - origin,
-        stream.last,
-        stream.earlier,
-        *sums,
-        *lent,
-        LIMITS,
-        np.zeros(1, np.int64),
-    )
+    links, lent = (stream.last, stream.earlier), (np.full(n, 0.5), np.full(n, 20.0))
+    stop = np.zeros(1, np.int64)
+    scores, first = streams.bursts(time, time - origin, *links, *sums, *lent, LIMITS, stop)
     ends = streams.hindsight(stream.earlier, first, scores)
     for row in np.flatnonzero(stream.key >= 0):
-        like, last = (
-            naive.like_rows(entity, stream.key, time, row, time[row] + 0.5),
-            stream.last[row],
-        )
-        wanted = naive.burst(
-            time[like], weight[like], scores[stream.last[like]], origin[row], 0.5, 20, LIMITS
-        )
+        like = naive.like_rows(entity, stream.key, time, row, time[row] + 0.5)
+        last, before = stream.last[row], stream.earlier[row]
+        longer = [time[first[before]]] if before >= 0 and scores[before] > LIMITS[-1] else []
+        given = time[like], weight[like], scores[stream.last[like]], origin[row]
+        wanted = naive.burst(*given, 0.5, 20, LIMITS, longer)
         assert scores[last] == pytest.approx(wanted, abs=1e-9)
         every = naive.like_rows(entity, stream.key, time, row, np.inf)
         holding = every[(time[every] >= time[row]) & (time[first[every]] <= time[row])]
