@@ -47,7 +47,7 @@ CREATE OR REPLACE VIEW history AS FROM transactions WHERE day < DATE '2025-12-01
 
 -- 1. The queue: one row per account, the one to open first at the top.
 CREATE OR REPLACE TABLE queue AS
-FROM subout.entities('history', 'transaction_id', entity := 'customer_id', time := 'day');
+FROM subout.entities('history', 'transaction_id', entity := 'customer_id', "time" := 'day');
 
 SELECT outlier_rank, customer_id, is_outlier, since, until, reason
 FROM queue ORDER BY outlier_rank LIMIT 6;
@@ -68,7 +68,7 @@ CREATE OR REPLACE VIEW reviewed AS FROM history LEFT JOIN cases USING (transacti
 -- 4. A model of the accounts, their peer groups and the cases. It is an ordinary table.
 CREATE OR REPLACE TABLE laundering_model AS
 FROM subout.fit(
-    'reviewed', 'transaction_id', entity := 'customer_id', time := 'day', known := 'confirmed',
+    'reviewed', 'transaction_id', entity := 'customer_id', "time" := 'day', known := 'confirmed',
     meta := 'customers', meta_id := 'customer_id'
 );
 
@@ -79,7 +79,7 @@ FROM transactions WHERE day > (SELECT max(history_until) FROM laundering_model);
 
 SELECT customer_id, round(outlier_score, 1) AS score, since, until, reason
 FROM subout.entities(
-    'since_then', 'transaction_id', entity := 'customer_id', time := 'day',
+    'since_then', 'transaction_id', entity := 'customer_id', "time" := 'day',
     model := 'laundering_model', meta := 'customers'
 )
 WHERE is_outlier ORDER BY customer_id;

@@ -27,13 +27,13 @@ WITH __subout_rows AS (
         struct_pack(*COLUMNS(lambda __subout_c: $subout._returns(
             __subout_c, $subout._names(partition_by) || $subout._names(entity), false
         ))) AS __subout_owner,
-        row(*COLUMNS(lambda __subout_c:
+        struct_extract_at(struct_pack(*COLUMNS(lambda __subout_c:
             __subout_c = '__subout_never' OR $subout._folded(__subout_c) IN $subout._names("time")
-        )) AS __subout_times,
+        )), 1) AS __subout_time,
         -- A key is a value if it has one column, and otherwise a struct.
-        row(*COLUMNS(lambda __subout_c: $subout._returns(__subout_c, $subout._names(id), false)))
-            AS __subout_values,
-        __subout_values[1] AS __subout_value,
+        struct_extract_at(struct_pack(*COLUMNS(lambda __subout_c:
+            $subout._returns(__subout_c, $subout._names(id), false)
+        )), 1) AS __subout_value,
         struct_pack(*COLUMNS(lambda __subout_c: CASE len($subout._names(id))
             WHEN 0 THEN NOT starts_with(__subout_c, '__subout_') OR __subout_c = '__subout_nothing'
             WHEN 1 THEN __subout_c = '__subout_end'
@@ -45,8 +45,8 @@ WITH __subout_rows AS (
         first(__subout_owner ORDER BY __subout_result.__subout_place) AS __subout_owner,
         first(__subout_result) AS __subout_verdict,
         count(*) AS row_count,
-        arg_min(__subout_times[1], __subout_result.__subout_place) AS since,
-        arg_max(__subout_times[1], __subout_result.__subout_place) AS "until",
+        arg_min(__subout_time, __subout_result.__subout_place) AS since,
+        arg_max(__subout_time, __subout_result.__subout_place) AS "until",
         list(
             COLUMNS(lambda __subout_c: __subout_c = CASE len($subout._names(id))
                 WHEN 1 THEN '__subout_value' ELSE '__subout_struct'

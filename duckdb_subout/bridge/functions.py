@@ -18,7 +18,7 @@ from ..features.selection import searched
 from ..pipeline.entities import rank_entities
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
-from ..quoting import literal
+from ..quoting import named
 from ..runtime import tasks
 from ..storage import table as stored
 from . import answers, results
@@ -39,7 +39,7 @@ def entities(call: Call) -> Answer:
         scorer = call.scorer()
         for name in ("time", "partition_by"):  # the macro must know the columns that come back
             if (fitted := scorer.model.options[name]) and not source.options[name]:
-                raise SuboutError(f"beside this model, pass {name} := {literal(fitted)}")
+                raise SuboutError(f"beside this model, pass {named({name: fitted})}")
         evidence = scorer.judge(columns_of(source.table), hindsight=True)[0]
     else:
         evidence = call.run(ranked=True).evidence()

@@ -18,7 +18,7 @@ from ..features.feature import HOUR, WEEKDAY, Feature
 from ..features.histories import identities
 from ..features.selection import free_text, searched
 from ..history.tracks import PARTY
-from ..quoting import literal
+from ..quoting import named
 from . import histories
 from .cells import Inspection, owners
 from .evidence import Evidence
@@ -70,7 +70,7 @@ class Scorer:
                 for options in (self.options, model.options)
             )
             if given and sorted(given) != sorted(fitted):
-                words = f"{name} := {literal(model.options[name])}" if fitted else f"no {name}"
+                words = named({name: model.options[name]}) if fitted else f"no {name}"
                 raise SuboutError(f"{name} cannot change a stored model, which has {words}")
         if (peers is None) != (meta is None):
             raise SuboutError(

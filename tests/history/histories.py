@@ -6,7 +6,7 @@ from support import load
 
 START = np.datetime64("2024-01-01", "us")
 DAY = np.timedelta64(1, "D")
-WHOSE = "entity := 'account', time := 'at'"
+WHOSE = "entity := 'account', \"time\" := 'at'"
 # Each row has its days after the start, a kind, an amount and a payee.
 SCHEMES = {
     "spike": [(0, "card", 90_000, 11)],

@@ -202,7 +202,8 @@ def test_times_alone_are_enough(con):
     assert column(con, found) == [20]
     con.execute("CREATE TABLE own AS SELECT * EXCLUDE (account) FROM logins WHERE account = 20")
     top = column(
-        con, "SELECT id FROM subout.outliers('own', 'id', time := 'at') WHERE outlier_rank <= 20"
+        con,
+        "SELECT id FROM subout.outliers('own', 'id', \"time\" := 'at') WHERE outlier_rank <= 20",
     )
     assert min(top) >= FIRST_ID
 
@@ -269,7 +270,7 @@ def test_keys_and_times_come_back_in_their_types(con):
         account % 2 AS bank, if(id % 3 = 0, 'ac', ' AC') || account // 2 AS "entity",
         "at"::TIMESTAMPTZ AS "at" FROM t"""
     )
-    call = "subout.entities('u', {}, entity := ['bank', 'Entity'], time := 'AT')"
+    call = "subout.entities('u', {}, entity := ['bank', 'Entity'], \"time\" := 'AT')"
     types = "SELECT typeof(keys), typeof(since), count(*) FROM {} GROUP BY ALL"
     for key, kind in [
         ("'time'", "UUID[]"),
@@ -346,16 +347,16 @@ def test_too_few_rows_are_not_judged_and_none_give_none(con):
 @pytest.mark.parametrize(
     ("given", "words"),
     [
-        ("entity := 'account', time := 'amount'", ["'amount' must hold dates", "to_timestamp"]),
-        ("entity := 'account', time := 'kind'", ["'kind' must hold dates", "'card'"]),
-        ("entity := 'account', time := 'clock'", ["'clock' must hold dates"]),
-        ("entity := 'account', time := 'never'", ["'never' must hold dates", "all NULL"]),
-        ("entity := 'account', time := 'date'", ["time: there is no column 'date'"]),
-        ("entity := 'acount', time := 'at'", ["entity: there is no column", "'account'"]),
-        ("entity := 'never', time := 'at'", ["entity: no row has a value in never"]),
-        ("entity := 'at', time := 'at'", ["both name 'at'"]),
+        ("entity := 'account', \"time\" := 'amount'", ["'amount' must hold dates", "to_timestamp"]),
+        ("entity := 'account', \"time\" := 'kind'", ["'kind' must hold dates", "'card'"]),
+        ("entity := 'account', \"time\" := 'clock'", ["'clock' must hold dates"]),
+        ("entity := 'account', \"time\" := 'never'", ["'never' must hold dates", "all NULL"]),
+        ("entity := 'account', \"time\" := 'date'", ["time: there is no column 'date'"]),
+        ("entity := 'acount', \"time\" := 'at'", ["entity: there is no column", "'account'"]),
+        ("entity := 'never', \"time\" := 'at'", ["entity: no row has a value in never"]),
+        ("entity := 'at', \"time\" := 'at'", ["both name 'at'"]),
         ("entity := 'since'", ["'since' would come back beside"]),
-        ("time := 'at'", ["entities needs entity"]),
+        ("\"time\" := 'at'", ["entities needs entity"]),
     ],
 )
 def test_bad_arguments_are_named(con, given, words):

@@ -182,7 +182,7 @@ def test_known_cases_move_like_episodes_up_or_down(con):
     ("query", "words"),
     [
         ("subout.score('m', 'fresh', entity := 'kind')", ["entity cannot change", "account"]),
-        ("subout.entities('fresh', entity := 'account', model := 'm')", ["pass time := 'at'"]),
+        ("subout.entities('fresh', entity := 'account', model := 'm')", ["pass \"time\" := 'at'"]),
         ("subout.score('m', 'timeless')", ["missing", "'at'"]),
         ("subout.score('cut', 'fresh')", ["history_until"]),
     ],

@@ -220,7 +220,7 @@ def test_a_csv_file_is_read_as_sql_reads_it(con, client, files, tmp_path):
 
 def test_a_model_that_follows_time_is_refused(con, client, files, tmp_path):
     con.execute("CREATE VIEW dated AS SELECT *, DATE '2026-01-01' + id::INT AS day FROM t")
-    model = con.sql("FROM subout.fit('dated', 'id', time := 'day')").to_arrow_table()
+    model = con.sql("FROM subout.fit('dated', 'id', \"time\" := 'day')").to_arrow_table()
     with pytest.raises(SuboutError, match="follows time"):
         score_files(client, model, files, tmp_path / "out")
 

@@ -100,7 +100,7 @@ def test_the_stored_keys_are_those_of_the_written_schema(con, parts):
     con.execute("ALTER TABLE many ADD verdict BOOLEAN; UPDATE many SET verdict = true WHERE id = 0")
     load(con, "paid", generate.accounts(0, 20, 200))
     con.execute("ALTER TABLE paid ADD verdict BOOLEAN; UPDATE paid SET verdict = true WHERE id = 0")
-    followed = "entity := 'account', time := 'at', known := 'verdict'"
+    followed = "entity := 'account', \"time\" := 'at', known := 'verdict'"
     keys, options = set(), "partition_by := 'half', known := 'verdict'"
     for content in [
         *(own for own, _ in parts),
