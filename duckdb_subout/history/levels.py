@@ -29,8 +29,8 @@ _MOST = 256  # and a longer one, since a busy entity too has rows that come once
 _RECORDS = 8  # as which the default margin counts
 _MARGIN = 0.2  # the default, of a logarithm or of the usual change of a measure
 _NARROWEST, _WIDEST = 0.25, 1.5  # times the default, so that 5% more is never much, and double is
-_COMMON, _COMMON_SCORE = 0.25, 1.5  # what this share of the entities show scores no more for them
-_QUIET_ENTITIES = 12  # added to them, so that a few do not excuse each other
+COMMON, _COMMON_SCORE = 0.25, 1.5  # what this share of the entities show scores no more for them
+QUIET_ENTITIES = 12  # added to them, so that a few do not excuse each other
 _OF_GAPS = 0.5  # the weight of a silence, which is no alert until something follows it
 
 
@@ -162,7 +162,7 @@ def _common_margin(margins: np.ndarray, past: Past, page: Page, shift: float) ->
     rows = np.maximum(page.spread(np.diff(page.starts)), _FEWEST + 1)
     room = _COMMON_SCORE + shift + np.log10(rows) - _record_score(past)
     needed = np.maximum.reduceat(np.fmax(margins / room / np.log(10), 0), page.starts[:-1])
-    return np.quantile(np.append(needed, np.zeros(_QUIET_ENTITIES)), 1 - _COMMON)
+    return np.quantile(np.append(needed, np.zeros(QUIET_ENTITIES)), 1 - COMMON)
 
 
 def learn(

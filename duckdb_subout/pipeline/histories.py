@@ -21,7 +21,7 @@ from .ledgers import Book, Whose, places_of
 from .model import Model
 from .partitions import by_group
 
-_FLOOD_ROWS, _FLOOD = 32, 5.0  # a burst with more rows and a higher score is certainly not chance
+_STRONG = 5.0  # the score of a burst that is certainly not chance
 
 
 @dataclass(frozen=True)
@@ -124,6 +124,15 @@ def _finished(
     )
 
 
+def _certain(story: Story) -> np.ndarray:
+    """The rows of strong bursts, which would stretch the tail that is to show them. None if many
+    entities have one, as in a season."""
+    found, book = story.episodes.found, story.book
+    rows = found["row"][found["score"] > _STRONG]
+    share = len(np.unique(book.ledger.entity[rows])) / (len(book.entities) + levels.QUIET_ENTITIES)
+    return rows if share < levels.COMMON else rows[:0]
+
+
 def learn(
     model: Model,
     sheet: Sheet,
@@ -142,9 +151,8 @@ def learn(
                 own := _profiles(model, sheet, seen, g, rows).learn(sheet.features, known[rows])
             ):
                 cases[g] = own
-    # One account's flood of rows would stretch the tail that is to show it.
-    bursts, is_sound = seen.story.episodes.found, verdicts.is_scored
-    is_sound[bursts["row"][(bursts["rows"] > _FLOOD_ROWS) & (bursts["score"] > _FLOOD)]] = False
+    is_sound = verdicts.is_scored
+    is_sound[_certain(seen.story)] = False
     history = History.calibrated(whose.time, signals, seen.sums[is_sound], cases)
     model = replace(model, history=history)
     return model, _finished(model, sheet, verdicts, group, seen), seen.story

@@ -168,6 +168,25 @@ def test_a_time_far_from_all_others_counts_as_none(con, stray):
     assert found[:2] == found[2:] and found[0] == [20, 21, 22, 23, 24]
 
 
+def test_a_small_bank_with_many_cases_flags_them(con):
+    bursts = {name: SCHEMES[name] for name in ("structuring", "fan_out", "card_testing")}
+    planted(con, count=26, days=150, day=120, schemes=bursts)
+    assert column(con, f"SELECT account FROM {ENTITIES} WHERE is_outlier ORDER BY 1") == [
+        20,
+        21,
+        22,
+    ]
+
+
+def test_a_season_that_all_accounts_share_is_no_alert(con):
+    planted(con, count=100, days=400, schemes={})
+    con.execute(
+        """INSERT INTO t SELECT 1e6 + i, i % 100, TIMESTAMP '2024-11-29' + to_seconds(i * 150),
+        10 + i % 47, 'card', 11 FROM range(1200) r(i)"""
+    )
+    assert column(con, f"SELECT account FROM {ENTITIES} WHERE is_outlier") == []
+
+
 def test_na_is_an_entity_among_codes(con):
     con.execute(
         """CREATE TABLE t AS SELECT i AS id, ['DE', 'NA', 'FR', ''][1 + i % 4] AS land, i % 7 AS x
