@@ -11,7 +11,7 @@ import numpy as np
 from ..features import context
 from ..features.categories import Key
 from ..features.columns import DATE, DAY, TIMESTAMP
-from ..features.feature import WEEKDAY, Feature
+from ..features.feature import WEEKDAY, Feature, places_of
 from ..history import bursts, levels
 from ..history.likeness import ALL, FIRST, HOURLY, NEAR, PAIR_DAYS, PAIRED, near_range
 from ..history.model import History
@@ -70,7 +70,7 @@ class Narrator:
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {f.name: j for j, f in enumerate(self.features) if not f.part}
+        return places_of(self.features)
 
     @cached_property
     def _owner(self) -> str:

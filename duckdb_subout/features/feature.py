@@ -190,3 +190,8 @@ class Feature:
 
 def are_categories(features: list[Feature]) -> np.ndarray:
     return np.array([feature.kind == CATEGORY for feature in features], bool)
+
+
+def places_of(features: list[Feature]) -> dict[str, int]:
+    """By name, of the features that are not derived."""
+    return {feature.name: j for j, feature in enumerate(features) if not feature.part}

@@ -16,7 +16,7 @@ from ..features.columns import DAY
 from ..kernels import streams
 from ..runtime import tasks
 from .likeness import FIRST, NEAR, SAME, Likes, size_of
-from .pages import Ledger, Page, Stream
+from .pages import Ledger, Page, Stream, placed
 from .signals import SUM, Norm, Signal, clues, group_means, of_keys
 from .tracks import AMOUNT, KIND, PARTY, Track, with_role
 
@@ -45,13 +45,9 @@ class Pace(NamedTuple):
     lent_time: np.ndarray  # by group: in which an entity has `_LENT_ROWS` rows
 
 
-def _placed(ledger: Ledger) -> np.ndarray:
-    return np.flatnonzero((ledger.entity >= 0) & (ledger.time == ledger.time))
-
-
 def totals(ledger: Ledger, tracks: list[Track]) -> np.ndarray:
     """For each entity: its first and last time, its rows, and the sum of each amount."""
-    rows, count = _placed(ledger), len(ledger.forgotten)
+    rows, count = placed(ledger.entity, ledger.time), len(ledger.forgotten)
     entity, time = ledger.entity[rows], ledger.time[rows]
     first, last = np.full(count, time.max()), np.full(count, time.min())
     np.minimum.at(first, entity, time)
@@ -63,8 +59,8 @@ def totals(ledger: Ledger, tracks: list[Track]) -> np.ndarray:
 def learn_pace(ledger: Ledger, sample: Page, groups: int) -> Pace:
     gaps = sample.gaps[sample.gaps > 0] if (sample.gaps > 0).any() else np.array([DAY])
     usual, (first, last, rows) = float(np.median(gaps)), ledger.totals[:3]
-    grain, placed = max(float(gaps.min()), _BRIEF * usual), _placed(ledger)
-    entity, group = ledger.entity[placed], ledger.group[placed]
+    grain, at = max(float(gaps.min()), _BRIEF * usual), placed(ledger.entity, ledger.time)
+    entity, group = ledger.entity[at], ledger.group[at]
     start, end = np.quantile(first, _STRAYS), float(np.quantile(last, 1 - _STRAYS))
     # An entity is watched from its first row on. Its rows share that time among their groups.
     spans = end - first.clip(min(start, end), end) + grain

@@ -17,7 +17,7 @@ from ..kernels.rows import HUGE
 from .likeness import Likes, size_of
 from .pages import Ledger, Page, Stream
 from .signals import GAP, KIND_LEVEL, LEVEL, Norm, Signal, clues, group_means, of_keys
-from .tracks import MEASURE, Track
+from .tracks import MEASURE, Track, changes_within
 
 MEASURED = LEVEL, KIND_LEVEL  # the families that measure a track
 _HIGH = 0.9  # the quantile of the peers that stands in for a history
@@ -58,8 +58,7 @@ def numbers(signal: Signal, tracks: list[Track], values: np.ndarray) -> np.ndarr
 
 def earlier(page: Page, stream: Stream, values: np.ndarray, lag: float) -> Past:
     """The last `lag` seconds are left out, so that an episode does not vouch for itself."""
-    age = page.time - page.spread(page.time[page.starts[:-1]])
-    then = stream.latest(page.time - np.minimum(lag, _LAGGING * age))
+    then = stream.latest(page.time - np.minimum(lag, _LAGGING * page.since_first))
     maxima, counts = stream.maxima(values), stream.sums(values == values)
     start = np.where(maxima[stream.earlier] > maxima[then], page.time[then], np.nan)
     peaks = stream.sums(values == maxima[stream.last])
@@ -143,7 +142,7 @@ def _usual_margins(
     """By key. That of a kind is no narrower than that of all."""
     default = _MARGIN
     if not by_ratio:
-        changes = np.abs(np.diff(past.values))[page.entity[1:] == page.entity[:-1]]
+        changes = changes_within(page.entity, past.values)
         default *= 2 * np.median(changes[changes > 0]) if (changes > 0).any() else 1
 
     def usual(records: np.ndarray) -> float:

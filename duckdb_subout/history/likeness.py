@@ -67,7 +67,7 @@ def _periodic(stream: Stream) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _recurs(page: Page, stream: Stream, hindsight: bool) -> np.ndarray:
     """Flags for the rows that come by the calendar. What has not done so from the start of a
     history must come a third time, or repeating a fraud once would hide it."""
-    time, age = page.time, page.time - page.spread(page.time[page.starts[:-1]])
+    time, age = page.time, page.since_first
     then, is_like, is_periodic = _periodic(stream)
     gaps = time - time[then]
     found = is_periodic & (is_periodic[then] | (age[then] <= gaps + _MONTH) | (gaps > 11 * _MONTH))

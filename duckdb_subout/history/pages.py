@@ -26,15 +26,24 @@ class Ledger(NamedTuple):
     def page(self, rows: np.ndarray) -> Page:
         """Of some rows that `paginate` has put in order."""
         entity, values = self.entity[rows], [own[rows].astype(float) for own in self.values]
-        starts = np.flatnonzero(np.diff(entity, prepend=-1, append=-1))
         time, group = self.time[rows], self.group[rows]
         is_counted = time > self.forgotten[entity]
-        return Page(rows, starts, entity, time, group, values, is_counted, self.lapse)
+        return Page(rows, starts_of(entity), entity, time, group, values, is_counted, self.lapse)
+
+
+def placed(entity: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """The rows that have both."""
+    return np.flatnonzero((entity >= 0) & (time == time))
+
+
+def starts_of(entity: np.ndarray) -> np.ndarray:
+    """Where each entity starts among rows that are in order, and then the end."""
+    return np.flatnonzero(np.diff(entity, prepend=-1, append=-1))
 
 
 def paginate(entity: np.ndarray, time: np.ndarray) -> list[np.ndarray]:
     """The rows of each page, in order. Those with no entity or no time are on none."""
-    rows = np.flatnonzero((entity >= 0) & (time == time))
+    rows = placed(entity, time)
     keys = entity[rows].astype(np.int64) << 32 | rows
     keys.sort()
     cuts = np.unique(np.searchsorted(keys, keys[::_PAGE_ROWS] >> 32 << 32))
@@ -68,6 +77,11 @@ class Page:
     def whole(self) -> Stream:
         """All rows are alike in it."""
         return self.stream(np.zeros(len(self.time)))
+
+    @cached_property
+    def since_first(self) -> np.ndarray:
+        """The time since the first row of each row's entity, counted or not."""
+        return self.time - self.spread(self.time[self.starts[:-1]])
 
     @cached_property
     def age(self) -> np.ndarray:

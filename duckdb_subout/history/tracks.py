@@ -40,7 +40,7 @@ def with_role(tracks: list[Track], *roles: str) -> list[int]:
     return [k for k, track in enumerate(tracks) if track.role in roles]
 
 
-def _changes(entity: np.ndarray, values: np.ndarray, lag: int = 1) -> np.ndarray:
+def changes_within(entity: np.ndarray, values: np.ndarray, lag: int = 1) -> np.ndarray:
     """How far values lie from those so many rows before in their entity."""
     found = np.abs(values[lag:] - values[:-lag])[entity[lag:] == entity[:-lag]]
     return found[found == found]
@@ -49,13 +49,13 @@ def _changes(entity: np.ndarray, values: np.ndarray, lag: int = 1) -> np.ndarray
 def _of_number(entity: np.ndarray, values: np.ndarray) -> tuple[str, float]:
     """A role, and how much the column varies within entities."""
     values = np.where(np.isfinite(values), values, np.nan)
-    if not (changes := _changes(entity, values)).any():
+    if not (changes := changes_within(entity, values)).any():
         return MEASURE, 0.0
     sizes = np.where(values == 0, np.nan, np.abs(values))
     low, high = np.nanquantile(sizes, [0.1, 0.9])
     if high / _WIDE < low:
         return MEASURE, float((changes > 0).mean())
-    near, far = (_changes(entity, np.log(sizes), lag) for lag in (1, _LAG))
+    near, far = (changes_within(entity, np.log(sizes), lag) for lag in (1, _LAG))
     variation = float(near.sum()) / max(len(changes), 1) or np.finfo(float).tiny
     is_drifting = len(far) > 0 and near.sum() * len(far) < _DRIFTING * far.sum() * len(near)
     return SIZE if is_drifting else AMOUNT, variation
@@ -65,7 +65,7 @@ def _of_category(entity: np.ndarray, codes: np.ndarray, is_kind: bool) -> tuple[
     """A party must come back at times, or it only names the row."""
     is_known = codes >= 0
     pairs = len(np.unique(entity[is_known].astype(np.int64) << 32 | codes[is_known].astype(int)))
-    variation = (_changes(entity, np.fmax(codes, -1)) > 0).sum()
+    variation = (changes_within(entity, np.fmax(codes, -1)) > 0).sum()
     if is_kind:
         return KIND, float(variation)
     return PARTY, float(min(variation, is_known.sum() - pairs))

@@ -8,6 +8,7 @@ import numpy as np
 from ..cells.sheet import Sheet
 from ..explanation.episodes import Stated
 from ..explanation.verdicts import Verdicts
+from ..features.feature import places_of
 from ..history import levels, memory, steering
 from ..history.judging import Signals, summed
 from ..history.model import History
@@ -17,7 +18,7 @@ from ..ranking.known_cases import KnownCases
 from ..ranking.ranker import Scores
 from ..runtime import tasks
 from . import ledgers
-from .ledgers import Book, Whose, places_of
+from .ledgers import Book, Whose
 from .model import Model
 from .partitions import by_group
 

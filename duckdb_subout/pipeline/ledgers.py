@@ -8,13 +8,13 @@ import numpy as np
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..features.categories import Key
-from ..features.feature import REPEATS, WEEKDAY, Feature
+from ..features.feature import REPEATS, WEEKDAY, Feature, places_of
 from ..features.histories import Identities, identities
 from ..features.selection import free_text
 from ..history import bursts, levels, tracks
 from ..history.judging import Signals
 from ..history.model import History
-from ..history.pages import Ledger, paginate
+from ..history.pages import Ledger, paginate, starts_of
 from ..history.signals import signals_of
 from ..history.tracks import HOURS, KIND, PARTY, Track
 from ..runtime import tasks
@@ -51,14 +51,10 @@ class Book(NamedTuple):
     parties: dict[int, list[Key]]  # by track
 
 
-def places_of(features: list[Feature]) -> dict[str, int]:
-    return {feature.name: j for j, feature in enumerate(features) if not feature.part}
-
-
 def _sample(entity: np.ndarray, time: np.ndarray, pages: list[np.ndarray]) -> np.ndarray:
     """The earliest rows of some entities, in order."""
     rows = np.concatenate(pages)
-    starts = np.flatnonzero(np.diff(entity[rows], prepend=-1, append=-1))
+    starts = starts_of(entity[rows])
     sizes = np.diff(starts).clip(max=max(_ENTITY_ROWS, _SAMPLE_ROWS // (len(starts) - 1)))
     is_taken = np.arange(len(sizes)) * _GOLDEN % 1 < _SAMPLE_ROWS / sizes.sum()
     until = np.where(is_taken, time[rows[starts[:-1] + sizes - 1]], -np.inf)

@@ -14,7 +14,7 @@ from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
 from ..features import context, keys, text_values
 from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally
-from ..features.feature import HOUR, WEEKDAY, Feature
+from ..features.feature import HOUR, WEEKDAY, Feature, places_of
 from ..features.histories import identities
 from ..features.selection import free_text, searched
 from ..history.tracks import PARTY
@@ -98,10 +98,7 @@ class Scorer:
             f.column: found[f.column] if f.column in found else pa.nulls(n) for f in features
         }
         values = np.empty((len(features), n))
-        unseen, places = (
-            np.zeros(values.shape, bool),
-            {f.name: j for j, f in enumerate(features) if not f.part},
-        )
+        unseen, places = np.zeros(values.shape, bool), places_of(features)
         for j, feature in enumerate(features):
             if feature.part in (HOUR, WEEKDAY):
                 values[j] = context.calendar_values(feature.part, values[places[feature.column]])
