@@ -11,5 +11,9 @@ class SuboutError(Exception):
     """Bad input or options. The message names the cause and what to do instead."""
 
 
+class Unreadable(SuboutError):
+    """A column of new rows holds another kind of value than a model's feature."""
+
+
 class Cancelled(SuboutError):
     """The query that wanted the result has gone."""

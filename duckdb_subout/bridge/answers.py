@@ -27,7 +27,7 @@ def _arrow_type(kind: duckdb.sqltypes.DuckDBPyType) -> pa.DataType:
 
 
 @cache
-def _record_type(function: str) -> pa.DataType:
+def record_type(function: str) -> pa.DataType:
     kinds = ANSWERS[function].items()
     return pa.struct(
         [(name, _arrow_type(duckdb.sqltypes.DuckDBPyType(kind))) for name, kind in kinds]
@@ -72,5 +72,5 @@ def lists(
 def records(function: str, owners: Sequence[int], entries: list[dict]) -> Answer:
     """A few result rows, each carried by a source row whose key or partition it gets."""
     order = np.argsort(owners, kind="stable")
-    array = pa.array([entries[k] for k in order], _record_type(function))
+    array = pa.array([entries[k] for k in order], record_type(function))
     return lists(np.array(owners, np.int64)[order].searchsorted, array.take)

@@ -30,10 +30,11 @@ class Call:
         self.data_key: list[str] = []
         if "model" in tables:
             self._require_no_options()
-        if function == "score" and "model" not in tables:
+        if function in ("score", "drift") and "model" not in tables:
             raise SuboutError("name a model: a table or file that holds the result of subout.fit")
         if "source" not in tables:
-            if "model" not in tables or function in ("explain", "cells", "entities"):
+            is_streamed = function == "score" or arguments.get("streamed")
+            if "model" not in tables or not (is_streamed or function == "summary"):
                 raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
             return
         table, role = tables["source"], "data_id" if function == "universe_outliers" else "id"
@@ -66,7 +67,7 @@ class Call:
                     "entities needs entity := 'column', which names whose row each is"
                 )
             require_free_names(function, [*source.options["entity"], *by])
-        elif function not in ("fit", "score"):
+        elif function not in ("fit", "score", "findings"):
             require_free_names(function, [*returned, *by] if per_row else by)
 
     def _given(self, options: Iterable[declared.Option]) -> list[str]:

@@ -10,6 +10,8 @@ from .. import options as declared
 from ..clustering.clusters import by_row
 from ..clustering.quality import quality as quality_of
 from ..clustering.search import search_for
+from ..drift.baseline import Baseline
+from ..drift.load import Load
 from ..errors import SuboutError
 from ..explanation import boxes
 from ..features import keys
@@ -59,6 +61,13 @@ def score(call: Call) -> results.Scores | Answer:
             f"a model that follows time needs a source, and its own column {HISTORY_UNTIL}"
         )
     return scores
+
+
+def drift(call: Call) -> Load:
+    """Rows stream into it."""
+    exclude = declared.column_names("exclude", call.arguments["ignored"])
+    baseline = Baseline.of(stored.from_table(call.tables["model"]), exclude)
+    return Load(baseline, declared.parse(call.arguments))
 
 
 def memberships(call: Call) -> Answer:
@@ -232,6 +241,18 @@ def fit(call: Call) -> Answer:
     return answers.lists(np.zeros(len(parts), np.int64).searchsorted, parts.take)
 
 
-_NAMED = outliers, entities, cells, memberships, clusters, summary, quality, explain, fit, score
+_NAMED = (
+    outliers,
+    entities,
+    cells,
+    memberships,
+    clusters,
+    summary,
+    quality,
+    explain,
+    fit,
+    score,
+    drift,
+)
 FUNCTIONS: dict[str, Callable[[Call], Any]] = {f.__name__: f for f in _NAMED}
 FUNCTIONS["universe_outliers"] = outliers

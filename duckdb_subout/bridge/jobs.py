@@ -45,7 +45,7 @@ class Job:
         self.token = f"job {secrets.token_hex(16)}"
         self.connection, self.query = arguments["query"].values()
         # Source rows pass it by, so it cannot count them.
-        self.streams = function == "score" and arguments["source"] is None
+        self.streams = function in ("score", "drift") and arguments["source"] is None
         self.batches: dict[str, list[pa.RecordBatch]] = defaultdict(list)
         self.rows: dict[str, int] = defaultdict(int)
         self.result: Any = None

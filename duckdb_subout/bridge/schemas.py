@@ -6,6 +6,7 @@ from ..errors import SuboutError
 from ..options import META_OPTIONS, OPTIONS, RANKING, READING, folded
 
 SENTINEL = "__subout_end"  # marks the extra row that carries the columns of an empty source
+EACH = "__subout_each"  # keeps DuckDB from making one call for equal rows
 NOTHING = "__subout_nothing"  # the one column of a table that was not given
 HISTORY_UNTIL = "history_until"  # only a model with `time` has it, so that a macro can tell
 _SQL_TYPES = {list: "VARCHAR[]", float: "DOUBLE", int: "BIGINT", bool: "BOOLEAN", str: "VARCHAR"}
@@ -83,6 +84,20 @@ RESULTS = {
         "given": "VARCHAR[]",
         "is_suspect": "BOOLEAN",
         "cell_rank": "BIGINT",
+        "reason": "VARCHAR",
+    },
+    "findings": {
+        "finding_id": "BIGINT",
+        "kind": "VARCHAR",
+        "description": "VARCHAR",
+        "predicate": "VARCHAR",
+        "row_count": "BIGINT",
+        "subspace": "VARCHAR[]",
+    },
+    "drift": {
+        "feature": "VARCHAR",
+        "has_drifted": "BOOLEAN",
+        "kind": "VARCHAR",
         "reason": "VARCHAR",
     },
     "fit": {

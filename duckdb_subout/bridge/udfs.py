@@ -15,9 +15,9 @@ from .. import options
 from ..errors import SuboutError
 from ..features.columns import whole
 from ..runtime import tasks
-from . import interrupts, jobs, shutdown, sources
+from . import answers, interrupts, jobs, shutdown, sources
 from .jobs import Job
-from .schemas import RESULTS, SENTINEL, sql_type
+from .schemas import EACH, RESULTS, SENTINEL, sql_type
 
 _ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
 _REPEATED = (
@@ -96,7 +96,7 @@ def _work(job: Job) -> Any:
     for slot in list(job.batches):
         table = pa.Table.from_batches(job.batches.pop(slot))
         if job.arguments.get(slot) is not None:
-            tables[slot] = table.drop_columns([SENTINEL, "__subout_each"])
+            tables[slot] = table.drop_columns([SENTINEL, EACH])
     with tasks.controlled(job.control):
         call = Call(job.function, job.arguments, tables)
         return None if call.is_empty else FUNCTIONS[job.function](call)
@@ -135,12 +135,32 @@ def score(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     return job.deliver(job.result(columns))
 
 
+def tally(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
+    """Give rows to the load of `drift`."""
+    job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
+    marks = batch.column(SENTINEL)
+    batch = batch if marks.null_count == len(marks) else batch.filter(marks.is_null())
+    job.result.add(batch.drop_columns([SENTINEL, EACH]))
+    return pa.repeat(True, len(marks))
+
+
+def drift(token: pa.ChunkedArray, _counted: pa.ChunkedArray) -> pa.Array:
+    job = jobs.find(token[0].as_py())
+    try:
+        with tasks.controlled(job.control):
+            return pa.array([job.result.verdicts()], pa.list_(answers.record_type("drift")))
+    finally:
+        job.close()
+
+
 _JOB: dict[str, tuple[Callable[..., pa.Array], str]] = {
     "plan": (plan, "STRUCT(number BIGINT, on_main_thread BOOLEAN)"),
     "open": (open_job, "VARCHAR"),
     "send": (send, "BIGINT"),
     "advance": (advance, "VARCHAR"),
     **{name: (score if name == "score" else fetch, sql_type(name)) for name in RESULTS},
+    "tally": (tally, "BOOLEAN"),
+    "drift": (drift, sql_type("drift")),
     "score_whole": (fetch, sql_type("score")),
 }
 # name: function and return type

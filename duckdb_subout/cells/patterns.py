@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..features.columns import distinct
+from ..features.columns import bytes_of, distinct
 from ..kernels.text import shapes
 
 # How closely a shape follows the text: character by character; the same, with letters and digits
@@ -37,11 +37,7 @@ def _table(grain: str, marks: str) -> np.ndarray:
 
 
 def shapes_of(texts: pa.Array, grain: str, marks: str = "") -> pa.Array:
-    texts = texts.cast(pa.large_string())
-    ends = np.frombuffer(texts.buffers()[1], np.int64, len(texts) + 1, 8 * texts.offset).copy()
-    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)
-    data.flags.writeable = False  # so that one compiled form serves all
-    data, ends = shapes(data, ends, _table(grain, marks), grain in (RUNS, MARKS))
+    data, ends = shapes(*bytes_of(texts), _table(grain, marks), grain in (RUNS, MARKS))
     return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(data))
 
 

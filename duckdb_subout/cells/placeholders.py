@@ -6,8 +6,8 @@ from ..features.columns import ABSOLUTE, DAY, NUMBER
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _DAYS = ["0001-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01", "9999-12-31"]
-_CONVENTIONAL = {NUMBER: np.array([0, -1, -9, -99.9, -999.9, 999.9, *_NINES, *np.negative(_NINES)])}
-_CONVENTIONAL |= dict.fromkeys(ABSOLUTE, np.array(_DAYS, "datetime64[D]").astype(float) * DAY)
+CONVENTIONAL = {NUMBER: np.array([0, -1, -9, -99.9, -999.9, 999.9, *_NINES, *np.negative(_NINES)])}
+CONVENTIONAL |= dict.fromkeys(ABSOLUTE, np.array(_DAYS, "datetime64[D]").astype(float) * DAY)
 _GAP = 0.75  # between a placeholder and the nearest value, over that value's way from the median
 _COMMON, _PRICE = 0.05, 999  # a value from 0 to that is meant, if so many rows have it
 _SCALE_POINTS = 5  # with fewer other values, nothing shows that a placeholder is off the scale
@@ -30,7 +30,7 @@ def _stands_apart(value: float, count: int, rest: np.ndarray) -> bool:
 
 def find(column: np.ndarray, ordered: np.ndarray, kind: str) -> np.ndarray:
     """Each placeholder of a column and its rows, with the help of a sample in order."""
-    values, found = _CONVENTIONAL.get(kind, np.empty(0)), []
+    values, found = CONVENTIONAL.get(kind, np.empty(0)), []
     counts = np.searchsorted(ordered, values, "right") - np.searchsorted(ordered, values)
     seen = (counts > 0) | (values == np.fmin.reduce(column)) | (values == np.fmax.reduce(column))
     if kind == NUMBER:

@@ -94,6 +94,15 @@ def texts(values: pa.Array) -> list:
     return text.to_pylist()
 
 
+def bytes_of(values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Text as kernels take it: its bytes, and where each value starts and the last ends."""
+    values = values.cast(pa.large_string())
+    ends = np.frombuffer(values.buffers()[1], np.int64, len(values) + 1, 8 * values.offset).copy()
+    data = np.frombuffer(values.buffers()[2] or b"", np.uint8)
+    data.flags.writeable = False  # so that one compiled form serves all
+    return data, ends
+
+
 def origin_of(column: Column) -> int:
     """What to subtract from exact numbers that are too large for a DOUBLE to tell apart."""
     if not (pa.types.is_integer(column.type) or pa.types.is_decimal(column.type)):

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import SuboutError
+from ..errors import SuboutError, Unreadable
 from . import text_values
 from .categories import Known
 from .columns import (
@@ -118,7 +118,7 @@ class Feature:
         elif is_text(column.type) and self.kind != INTERVAL:
             self._read_text(*distinct(column), out, options)
         else:
-            raise SuboutError(
+            raise Unreadable(
                 f"column {self.column!r} has type {column.type}, but the model was fitted to a"
                 f" {self.kind}; cast it"
             )
@@ -136,7 +136,7 @@ class Feature:
         if np.isnan(numbers).all():
             words, counts = text_values.filled(values, counts)
             if counts.sum() >= _TELLING_ROWS and not {*self.blanks} & {*words.to_pylist()}:
-                raise SuboutError(
+                raise Unreadable(
                     f"column {self.column!r} has only text such as {words[0].as_py()!r}, but the"
                     f" model was fitted to a {self.kind}" + f" in {self.unit}" * bool(self.unit)
                 )

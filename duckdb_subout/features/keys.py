@@ -8,10 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import SuboutError
+from ..kernels.text import hash_texts
 from ..options import folded
 from . import categories
 from .categories import Key
-from .columns import Column, distinct, plain, texts, whole
+from .columns import Column, bytes_of, distinct, plain, texts, whole
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Groups(NamedTuple):
@@ -74,6 +77,18 @@ def group(columns: Sequence[Column]) -> Groups:
 def order(columns: Sequence[Column]) -> np.ndarray:
     """Numbers that sort the rows as their values do."""
     return _codes(columns)[0]
+
+
+def hashes(columns: Sequence[Column]) -> np.ndarray:
+    """Of each row's key, the same in any batch. They are not evenly spread."""
+    found = np.zeros(len(columns[0]), np.uint64)
+    for column in (whole(_comparable(own)) for own in columns):
+        if pa.types.is_integer(column.type):
+            own = column.fill_null(0).to_numpy().astype(np.uint64)
+        else:
+            own = hash_texts(*bytes_of(column.cast(pa.large_string(), safe=False)))
+        found = (found + own) * _ODD
+    return found
 
 
 def spellings(column: Column) -> list:

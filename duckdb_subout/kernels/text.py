@@ -11,6 +11,18 @@ _LONGEST = 256  # letters between the first slip and the last
 
 
 @kernel
+def hash_texts(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Of Arrow text, by FNV-1a."""
+    found = np.empty(len(ends) - 1, np.uint64)
+    for k in range(len(found)):
+        own = np.uint64(0xCBF29CE484222325)
+        for byte in data[ends[k] : ends[k + 1]]:
+            own = (own ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        found[k] = own
+    return found
+
+
+@kernel
 def shapes(
     data: np.ndarray, ends: np.ndarray, table: np.ndarray, merged: bool
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -1,58 +1,29 @@
 """Applying a stored model to new rows, one batch at a time."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from .. import options as declared
 from ..cells.sheet import Sheet
 from ..errors import SuboutError
 from ..explanation.verdicts import Verdicts
-from ..features import context, keys, text_values
-from ..features.columns import ABSOLUTE, Column, by_row, distinct, is_text, tally
-from ..features.feature import HOUR, WEEKDAY, Feature, places_of
+from ..features import keys
+from ..features.feature import Feature
 from ..features.histories import identities
 from ..features.selection import free_text, searched
 from ..history.tracks import PARTY
 from ..quoting import named
-from . import histories
+from . import histories, new_rows
 from .cells import Inspection, owners
 from .evidence import Evidence
 from .ledgers import Whose
 from .model import Model, openings
-from .partitions import NO_PEERS, arrange, partitions_of
+from .new_rows import Columns, NewRows, needed
+from .partitions import NO_PEERS, arrange
 from .peer_groups import Links, combine
-
-Columns = Mapping[str, Column]
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-_MISSING = "the model needs a column that is missing"
-
-
-class _Reading(NamedTuple):
-    sources: dict[str, Column]  # of the features
-    values: np.ndarray
-    unseen: np.ndarray  # flags for the values that are spelt in a new way
-
-
-def _needed(columns: Columns, names: list[str], role: str) -> list[Column]:
-    if all(name in columns for name in names):
-        return [columns[name] for name in names]
-    found = {
-        declared.folded(name): columns[name] for name in declared.resolve(names, columns, role)
-    }
-    return [found[declared.folded(name)] for name in names]
-
-
-def _as_dates(name: str, column: Column, order: str | None) -> Column:
-    values, codes = distinct(column)
-    guess = text_values.guess(name, values, tally(values, codes))
-    if guess is None or guess.kind not in ABSOLUTE or guess.spellings[0].pattern:
-        return column
-    return by_row(text_values.parse(values, guess.choose(order)), codes)
 
 
 class Scorer:
@@ -87,47 +58,21 @@ class Scorer:
                 raise SuboutError(f"meta_id and data_key must each name {len(peers.id)} column(s)")
             self.links = self._place_objects(peers.meta, meta, id)
 
-    def _read(self, features: list[Feature], columns: Columns) -> _Reading:
-        """A column that only dates or derived context come from may be missing."""
-        present, n = set(map(declared.folded, columns)), len(next(iter(columns.values())))
-        names = [
-            f.column for f in features if not f.is_optional or declared.folded(f.column) in present
-        ]
-        found = dict(zip(names, _needed(columns, names, _MISSING), strict=True))
-        sources = {
-            f.column: found[f.column] if f.column in found else pa.nulls(n) for f in features
-        }
-        values = np.empty((len(features), n))
-        unseen, places = np.zeros(values.shape, bool), places_of(features)
-        for j, feature in enumerate(features):
-            if feature.part in (HOUR, WEEKDAY):
-                values[j] = context.calendar_values(feature.part, values[places[feature.column]])
-            else:
-                unseen[j] = feature.read(sources[feature.column], values[j], self.options)
-        for own, feature in zip(values, features, strict=True):
+    def _read(self, features: list[Feature], columns: Columns) -> NewRows:
+        rows = new_rows.read(features, columns, self.options)
+        for own, feature in zip(rows.values, features, strict=True):
             if feature.span:
                 own[(own < feature.span[0]) | (own > feature.span[1])] = np.nan
-        return _Reading(sources, values, unseen)
-
-    def _partitions(self, model: Model, columns: Columns, n: int) -> keys.Groups:
-        names = model.options["partition_by"]
-        by = _needed(columns, names, _MISSING)
-        # A file's dates stay text where its own rows leave the order of day and month open.
-        for k, fitted in enumerate(model.keys[0][0]):
-            if is_text(by[k].type) and _DAY.match(fitted or ""):
-                by[k] = _as_dates(
-                    names[k], by[k], self.options["date_order"] or model.options["date_order"]
-                )
-        return partitions_of(by, n).renamed(lambda key: model.partitions.find(key)[0])
+        return rows
 
     def _place_objects(self, model: Model, meta: Columns, id: list[str]) -> Links:
         """Put each object into every stored peer group that reaches its meta row."""
-        key = _needed(meta, id, "meta_id")
+        key = needed(meta, id, "meta_id")
         named = dict(zip(id, key, strict=True))
         keys.require_unique(named, id, "meta_id", "It needs one row per object")
         values = self._read(searched(model.features), meta).values
         members = [np.empty(0, int)] * (model.first_cluster[-1] - 1)
-        for name, rows in arrange(self._partitions(model, meta, values.shape[1])).items():
+        for name, rows in arrange(new_rows.partitions(model, meta, self.options)).items():
             if (group := model.group_of.get(name)) is not None:
                 clusters = model.groups[group].clusters
                 points = clusters.points(values.take(rows, axis=1), 0, len(rows))
@@ -140,10 +85,12 @@ class Scorer:
         """The rows that each stored group judges; under None, those that none can."""
         model, pairs = self.model, None
         if self.links is not None:
-            pairs = self.links.pairs(_needed(columns, self.data_key, "data_key"))
+            pairs = self.links.pairs(needed(columns, self.data_key, "data_key"))
         found: dict[int | None, np.ndarray] = {}
         placed, waiting = np.zeros(n, bool), []
-        for (partition, peer), rows in arrange(self._partitions(model, columns, n), pairs).items():
+        for (partition, peer), rows in arrange(
+            new_rows.partitions(model, columns, self.options), pairs
+        ).items():
             if (group := model.group_of.get((partition, peer))) is not None and peer != NO_PEERS:
                 found[group], placed[rows] = rows, True
             else:  # a peer group that had no rows when fitting is as good as none
@@ -165,12 +112,12 @@ class Scorer:
         reading = self._read(self.model.features, columns)
         return self._evidence(columns, reading), self._inspection(columns, reading)
 
-    def _inspection(self, columns: Columns, reading: _Reading) -> Inspection:
+    def _inspection(self, columns: Columns, reading: NewRows) -> Inspection:
         """Columns of free text are judged if the source has them."""
         model, (sources, values, unseen) = self.model, reading
         n, present = values.shape[1], set(map(declared.folded, columns))
         free = [name for name in free_text(model.treatments) if declared.folded(name) in present]
-        found = sources | dict(zip(free, _needed(columns, free, _MISSING), strict=True))
+        found = sources | dict(zip(free, needed(columns, free), strict=True))
         assert model.cells is not None
         parts, none = self._groups(columns, n), np.empty(0, int)
         return Inspection(
@@ -181,21 +128,19 @@ class Scorer:
         )
 
     def _whose(self, columns: Columns, n: int, time: Feature | None) -> Whose:
-        entity = _needed(columns, self.model.options["entity"] or [], _MISSING)
-        entities = identities(entity, self._partitions(self.model, columns, n))
+        entity = needed(columns, self.model.options["entity"] or [])
+        entities = identities(entity, new_rows.partitions(self.model, columns, self.options))
         if time is None:
             return Whose(entities, None, None)
-        time.read(_needed(columns, [time.column], _MISSING)[0], times := np.empty(n), self.options)
+        time.read(needed(columns, [time.column])[0], times := np.empty(n), self.options)
         return Whose(entities, time, times)
 
-    def _evidence(self, columns: Columns, reading: _Reading, hindsight: bool = False) -> Evidence:
+    def _evidence(self, columns: Columns, reading: NewRows, hindsight: bool = False) -> Evidence:
         evidence, history = self._by_values(columns, reading), self.model.history
         if history is None:
             return evidence
         parties = [track.name for track in history.signals.tracks if track.role == PARTY]
-        sources = reading.sources | dict(
-            zip(parties, _needed(columns, parties, _MISSING), strict=True)
-        )
+        sources = reading.sources | dict(zip(parties, needed(columns, parties), strict=True))
         sheet, group = replace(evidence.sheet, source=sources), evidence.group
         whose = self._whose(columns, len(group), history.time)
         verdicts, story = histories.apply(
@@ -203,7 +148,7 @@ class Scorer:
         )
         return Evidence(self.model, sheet, verdicts, group, story)
 
-    def _by_values(self, columns: Columns, reading: _Reading) -> Evidence:
+    def _by_values(self, columns: Columns, reading: NewRows) -> Evidence:
         model, (sources, values, _) = self.model, reading
         # A new spelling of a known category is no evidence against a row.
         sheet = Sheet(sources, model.features, values, [], np.zeros(values.shape, bool))

@@ -12,6 +12,8 @@ from ..clustering.model import MIN_ROWS
 from ..errors import SuboutError
 from ..features import selection
 
+KEY = "the key"  # why its columns are left out
+
 
 @dataclass(frozen=True)
 class Source:
@@ -39,7 +41,7 @@ class Source:
         reserved = dict.fromkeys(known, "the known cases") | dict.fromkeys(by, "a partition column")
         options |= {"partition_by": by, "known": known[0] if known else None}
         options |= {"entity": entity, "time": time[0] if time else None}
-        return Source(table, key, options, reserved | dict.fromkeys(key, "the key"), prefix)
+        return Source(table, key, options, reserved | dict.fromkeys(key, KEY), prefix)
 
     def reserving(self, names: list[str], why: str) -> Source:
         return replace(self, reserved=dict.fromkeys(names, why) | self.reserved)
