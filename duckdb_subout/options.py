@@ -60,6 +60,7 @@ META_OPTIONS = tuple(
 )
 TOP = Option("top", int, "How many of the highest ranked rows to explain.", 100, least=1)
 TOP_CELLS = TOP._replace(help="How many of the most doubtful cells to list.")
+TOP_FINDINGS = TOP._replace(help="How many findings to list, at most.", default=20)
 _FOLD = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _KIND_WORDS = {
     list: "a column name or a list of names, such as ['a', 'b']",

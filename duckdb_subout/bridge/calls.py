@@ -10,6 +10,7 @@ from ..errors import SuboutError
 from ..features import keys
 from ..features.columns import columns_of
 from ..pipeline.cells import Inspection
+from ..pipeline.evidence import Evidence
 from ..pipeline.model import Peers
 from ..pipeline.peer_groups import Links
 from ..pipeline.run import Run, find_peers, inspect, mine
@@ -112,6 +113,13 @@ class Call:
         if "model" in self.tables:
             return self.scorer().inspect(columns_of(self.source.table))
         return inspect(self.source, self._universe(to_store=False))
+
+    def examined(self, hindsight: bool = False) -> tuple[Evidence, Inspection]:
+        """Its rows and its cells. Only a model judges with no `hindsight`."""
+        if "model" in self.tables:
+            return self.scorer().explain(columns_of(self.source.table), hindsight)
+        run = self.run(ranked=True)
+        return run.evidence(), run.inspection()
 
     def scorer(self) -> Scorer:
         meta = columns_of(self.tables["meta"]) if "meta" in self.tables else None

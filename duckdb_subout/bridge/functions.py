@@ -17,6 +17,8 @@ from ..explanation import boxes
 from ..features import keys
 from ..features.columns import CATEGORY, columns_of, whole
 from ..features.selection import searched
+from ..findings.choice import find
+from ..findings.inquiry import Inquiry
 from ..pipeline.entities import rank_entities
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
@@ -204,11 +206,7 @@ def explain(call: Call) -> Answer:
     table, rows = call.source.table, None
     if wanted is not None:
         rows = keys.find(columns_of(table), call.source.id, wanted)
-    if "model" in call.tables:
-        evidence, inspection = call.scorer().explain(columns_of(table))
-    else:
-        run = call.run(ranked=True)
-        evidence, inspection = run.evidence(), run.inspection()
+    evidence, inspection = call.examined()
     rank, scored = evidence.ranks(), evidence.verdicts.is_scored
     rows = np.flatnonzero(scored & (rank <= top)) if rows is None else rows
     if len(rows) * len(evidence.sheet.values) > _MAX_EXPLAINED:
@@ -229,8 +227,16 @@ def explain(call: Call) -> Answer:
 def cells(call: Call) -> Answer:
     top, source = declared.checked(declared.TOP_CELLS, call.arguments["top"]), call.source
     key = source.columns(source.id + source.options["partition_by"])
-    rows, entries = call.inspection().top(top, key)
+    inspection = call.inspection()
+    rows, entries = inspection.top(inspection.judge(), top, key)
     return answers.records("cells", rows.tolist(), entries)
+
+
+def findings(call: Call) -> Answer:
+    top = declared.checked(declared.TOP_FINDINGS, call.arguments["top"])
+    evidence, inspection = call.examined(hindsight=True)
+    entries = find(Inquiry(call.source, evidence, inspection, inspection.judge()), top)
+    return answers.records("findings", [0] * len(entries), entries)
 
 
 def fit(call: Call) -> Answer:
@@ -253,6 +259,7 @@ _NAMED = (
     fit,
     score,
     drift,
+    findings,
 )
 FUNCTIONS: dict[str, Callable[[Call], Any]] = {f.__name__: f for f in _NAMED}
 FUNCTIONS["universe_outliers"] = outliers

@@ -19,7 +19,7 @@ from duckdb import DuckDBPyConnection
 
 from .. import options
 from ..errors import MODEL_AS_TEXT, SuboutError
-from ..quoting import identifier, literal
+from ..quoting import identifier, literal, named
 from ..reading import files
 from ..reading.settings import Reading
 
@@ -77,11 +77,18 @@ def _file_query(name: str, kind: str, caller: Mapping[str, Any]) -> str | None:
         return files.read(con, name, kind, Reading(**given, role=caller["role"])).query
 
 
+def source_rows(catalog: str, name: str, role: str, given: Mapping[str, Any]) -> str:
+    """A query for the rows that the functions would read, with the options that were `given`."""
+    reading = named({option.name: given[option.name] or [] for option in options.READING})
+    arguments = f"{literal(name)}, {literal(role)}, struct_pack({reading})"
+    return f"FROM {identifier(catalog)}.main._read({arguments})"
+
+
 def query_for(name: str, caller: Mapping[str, Any]) -> str:
     """A refusal is a query too, so that DuckDB reports it as its own error."""
     kind = files.format_of(name)
     try:
-        if kind == files.CSV and caller["role"] == "model":
+        if kind in (files.CSV, files.EXCEL) and caller["role"] == "model":
             raise SuboutError(MODEL_AS_TEXT)
         if kind and (query := _file_query(name, kind, caller)):
             return query

@@ -28,7 +28,7 @@ class Grouping:
         return sizes_of(self.numbers)
 
 
-def _between(low: float, high: float) -> float:
+def between(low: float, high: float) -> float:
     """A number with few digits that is above `low` and at most `high`."""
     for digits in range(-int(np.log10(max(abs(low), abs(high)))) - 1, 17):
         if low < (edge := round((low + high) / 2, digits)) <= high:
@@ -97,11 +97,11 @@ class SampleColumn:
         for place in places[(places > 0) & (places < len(ordered))].tolist():
             low, high = ordered[place - 1 : place + 1].tolist()
             if not self.is_exact:
-                found.add(_between(low + (high - low) / 4, high - (high - low) / 4))
+                found.add(between(low + (high - low) / 4, high - (high - low) / 4))
             elif self.kind != NUMBER or ordered[min(place + 1, len(ordered) - 1)] == high:
                 found.add(high)
             else:
-                found.add(_between(low, ordered[min(place + int(size) // 8, len(ordered) - 1)]))
+                found.add(between(low, ordered[min(place + int(size) // 8, len(ordered) - 1)]))
         return tuple(sorted(found))
 
     @property

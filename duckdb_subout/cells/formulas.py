@@ -65,6 +65,9 @@ class Formula:
         above, below = self._quotient(j, values)
         return above / below, self.tolerance(values) / np.abs(below)
 
+    def error(self, values: np.ndarray) -> np.ndarray:
+        return values[self.column] - self._quotient(self.column, values)[0]
+
     def slope(self, j: int, values: np.ndarray) -> np.ndarray:
         """By how much its two sides part as column j grows."""
         return self._quotient(j, values)[1]

@@ -15,13 +15,14 @@ _SCALE_POINTS = 5  # with fewer other values, nothing shows that a placeholder i
 
 def _stands_apart(value: float, count: int, rest: np.ndarray) -> bool:
     """From the `rest` of a sample, which is in order."""
-    if np.count_nonzero(np.diff(rest)) + 1 < _SCALE_POINTS:
+    if (distinct := np.count_nonzero(np.diff(rest)) + 1) < _SCALE_POINTS:
         return False
     median, place = rest[len(rest) // 2], int(np.searchsorted(rest, value))
     if min(place, len(rest) - place) > len(rest) // 100:
         return False
     inner = rest[place if value < median else place - 1]
-    if value == -1 and place == 0 and inner >= 0 and median >= 2 * _SCALE_POINTS:
+    is_amount = median >= 2 * _SCALE_POINTS or distinct > _SCALE_POINTS**2
+    if value == -1 and place == 0 and inner >= 0 and is_amount:
         # Among amounts that are never negative; but not as the thin end of a scale through 0.
         is_spike = count > 2 * np.count_nonzero(rest == 0)
         return bool(inner > 0 or is_spike or (rest % 1).any())

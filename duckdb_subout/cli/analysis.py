@@ -1,5 +1,6 @@
 """The commands that call one table function, and print or write its result."""
 
+import typer
 from duckdb import DuckDBPyConnection
 
 from ..bridge.schemas import RESULTS
@@ -10,9 +11,10 @@ from . import display, sources, writing
 from .calling import load_inputs, result_of, stored_name
 from .database import columns, scalar
 from .flags import Values
-from .functions import FUNCTIONS
+from .functions import DRIFTED, FUNCTIONS, Alerts
+from .messages import note, printable
 
-_PRINTED_ROWS = 20
+_PRINTED_ROWS, _PREDICATE = 20, 100  # characters
 _TREATMENTS = ("treatments", "meta_treatments")
 _HEADINGS = {
     "outlier_rank": "rank",
@@ -20,6 +22,8 @@ _HEADINGS = {
     "outlier_percentile": "percentile",
     "is_outlier": "outlier",
     "cell_rank": "rank",
+    "finding_id": "finding",
+    "row_count": "rows",
     "is_suspect": "suspect",
     "peer_cluster_id": "peers",
 }
@@ -37,7 +41,7 @@ def _numbered(con: DuckDBPyConnection, values: Values) -> Values:
     return {**values, "source": "__subout_numbered", "id": [key]}
 
 
-def _for_reading(con: DuckDBPyConnection, name: str, table: str) -> str:
+def _for_reading(con: DuckDBPyConnection, name: str, table: str, condition: str) -> str:
     """The key and the main result columns, rounded and under short headings."""
     kinds = columns(con, table)
     keys = [column for column in kinds if column not in RESULTS[name]]
@@ -48,49 +52,70 @@ def _for_reading(con: DuckDBPyConnection, name: str, table: str) -> str:
         value = identifier(column)
         if kinds[column] == "DOUBLE":
             value = f"round({value}, 2)::DECIMAL(38, 2)"
+        elif column == "predicate":
+            cut = f"left({value}, {_PREDICATE})"
+            value = f"{cut} || if({cut} = {value}, '', ' ...')"
         fields[column if heading in map(folded, keys) else heading] = value
     selected = ", ".join(f"{value} AS {identifier(key)}" for key, value in fields.items())
-    return f"(SELECT {selected} FROM {table})"
+    return f"SELECT {selected} FROM {table} WHERE {condition}"
 
 
 def _treatments(con: DuckDBPyConnection, summary: str, column: str) -> list[dict[str, str]]:
     return scalar(con, f"SELECT {column} FROM {summary} LIMIT 1") or []
 
 
-def _print_left_out(con: DuckDBPyConnection, values: Values) -> None:
+def _note_left_out(con: DuckDBPyConnection, values: Values) -> None:
     """The search is remembered, and with a threshold its summary takes no scores."""
-    summary = result_of(con, "summary", {**values, "threshold": 0.0})
-    treatments = _treatments(con, summary, "treatments")
+    summary = result_of(con, "summary", {**values, "threshold": 0.0, "keep": None})
     keys = set(map(folded, values["id"] or ()))
-    left = [t for t in treatments if t["treatment"] == "left out" and folded(t["name"]) not in keys]
-    strays = [entry for entry in treatments if entry["stray_cells"]]
-    for heading, entries in (("left out", left), ("read in part", strays)):
-        if entries:
-            print()
-            display.print_rows([heading, "why"], ([own["name"], own["why"]] for own in entries))
+    for own in _treatments(con, summary, "treatments"):
+        if own["treatment"] == "left out" and folded(own["name"]) not in keys:
+            note(f"left out {own['name']}: {own['why']}")
+        elif own["stray_cells"]:
+            note(f"read {own['name']} in part: {own['why']}")
 
 
-def _print(con: DuckDBPyConnection, name: str, values: Values) -> None:
-    if FUNCTIONS[name].per_row and not values["id"]:
-        values = _numbered(con, values)
-    table, limit = result_of(con, name, values), values["top"] or _PRINTED_ROWS
+def _print_alerts(con: DuckDBPyConnection, name: str, table: str, alerts: Alerts) -> None:
+    """Or one line. Rows that could not be judged are counted, so that they never look safe."""
+    [(flagged, judged, rows)] = con.execute(
+        f"SELECT count(*) FILTER ({alerts.flag}), count({alerts.flag}), count(*) FROM {table}"
+    ).fetchall()
+    words = [] if flagged else [alerts.nothing.format(judged)]
+    limit = _PRINTED_ROWS if FUNCTIONS[name].per_row else flagged
+    if flagged:
+        query = _for_reading(con, name, table, alerts.flag)
+        display.print_table(con, f"({query} LIMIT {limit})", None)
+    if flagged > limit:
+        count = f"{flagged:,}" + " or more" * (FUNCTIONS[name].takes_top and flagged == rows)
+        words.append(f"{limit} of {count} {alerts.name}; --top shows more, --output writes all.")
+    if judged < rows:
+        why = scalar(con, f"SELECT min(reason) FROM {table} WHERE {alerts.flag} IS NULL")
+        words = [*words[: bool(judged)], f"{rows - judged:,} could not be judged ({why})."]
+    if words:
+        print("\n" * bool(flagged) + printable(" ".join(words)))
+
+
+def _print(con: DuckDBPyConnection, name: str, values: Values) -> str:
+    function, top = FUNCTIONS[name], values.get("top")
+    table, limit = result_of(con, name, values), top or _PRINTED_ROWS
     if name == "summary":
         display.print_records(con, table, _TREATMENTS, limit)
         display.print_treatments(t for kind in _TREATMENTS for t in _treatments(con, table, kind))
-        return
-    display.print_table(con, _for_reading(con, name, table), None if name == "explain" else limit)
-    if name == "outliers":
-        _print_left_out(con, values)
+    elif function.alerts and not (top and function.per_row):
+        _print_alerts(con, name, table, function.alerts)
+    else:
+        query = _for_reading(con, name, table, "true")
+        display.print_table(con, f"({query})", None if name == "explain" else limit)
+    return table
 
 
-def _write(con: DuckDBPyConnection, name: str, values: Values) -> None:
+def _write(con: DuckDBPyConnection, name: str, values: Values) -> str:
     table = result_of(con, name, values, None if FUNCTIONS[name].takes_top else values.get("top"))
     if values["output"]:
         writing.write_file(con, table, values["output"])
     if values["into"]:
         writing.store(con, {stored_name(name, values): table}, values["into"], values["overwrite"])
-    if name == "outliers":
-        _print_left_out(con, values)
+    return table
 
 
 def run(values: Values, name: str) -> None:
@@ -103,4 +128,12 @@ def run(values: Values, name: str) -> None:
     with sources.connect_to(values) as con:
         if into:
             writing.check_into(con, into, [stored_name(name, values)], values["overwrite"])
-        (_write if output or into else _print)(con, name, load_inputs(con, values))
+        values = load_inputs(con, values)
+        if FUNCTIONS[name].per_row and not (values["id"] or output or into):
+            values = _numbered(con, values)
+        table = (_write if output or into else _print)(con, name, values)
+        if name == "outliers":
+            _note_left_out(con, values)
+        has_drifted = name == "drift" and scalar(con, f"SELECT bool_or(has_drifted) FROM {table}")
+    if has_drifted:
+        raise typer.Exit(DRIFTED)

@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from ..options import OPTIONS, TOP, Option
-from .flags import CSV, ID, OUTPUT, OVERWRITE, ROWS, SOURCE, STORING, Values, callback
+from .flags import CSV, ID, KEEP, OUTPUT, OVERWRITE, ROWS, SOURCE, STORING, Values, callback
 from .functions import FUNCTIONS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-_FILE = ("file", "A CSV, Parquet or JSON file, a quoted glob of them, or a DuckDB file.")
+_FILE = ("file", "A CSV, Excel, Parquet or JSON file, a quoted glob of them, or a DuckDB file.")
 _CATALOG = Option("catalog", str, "Name under which the functions are registered.", "subout")
 
 
@@ -37,7 +37,8 @@ def _subout(
 
 
 for _name, _function in FUNCTIONS.items():
-    _rows = () if _function.takes_top or _name == "fit" else (ROWS,)
+    _rows = [] if _function.takes_top or _name in ("fit", "drift") else [ROWS]
+    _rows += [KEEP] if _function.per_row and _name != "entities" else []
     app.command(_name.replace("_", "-"), help=_function.help)(
         callback(
             partial(_run, "analysis", name=_name),

@@ -15,6 +15,7 @@ ID = Option("id", list, "Key columns. Without them, a written result has every s
 SOURCE = (
     Option("table", str, "Table or view to read, when FILE is a DuckDB file."),
     Option("query", str, "Query to read, when FILE is a DuckDB file."),
+    Option("sheet", str, "Sheet to read, when FILE is a workbook with several."),
 )
 CSV = (
     Option("delimiter", str, "CSV field separator. Default: detected."),
@@ -25,6 +26,7 @@ CSV = (
     Option("null", list, "CSV values that stand for a missing one."),
 )
 OUTPUT = Option("output", str, "Write a .csv, .tsv, .parquet, .json or .jsonl file.")
+KEEP = Option("keep", list, "Source columns to give beside --id; '*' for all.")
 OVERWRITE = Option("overwrite", bool, "Replace a file or table that exists.", False)
 STORING = (
     Option("into", str, "Store the result in this DuckDB file."),

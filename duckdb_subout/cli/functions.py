@@ -2,8 +2,16 @@
 
 from typing import NamedTuple
 
-from ..options import META_OPTIONS, OPTIONS, READING, TOP, TOP_CELLS, Option
+from ..options import META_OPTIONS, OPTIONS, READING, TOP, TOP_CELLS, TOP_FINDINGS, Option
 from .flags import ID
+
+
+class Alerts(NamedTuple):
+    """The rows of a result that are printed unless --top asks for others."""
+
+    flag: str  # the result column that marks them
+    name: str
+    nothing: str  # to say when there are none, with the number of rows that were judged
 
 
 class Function(NamedTuple):
@@ -14,6 +22,7 @@ class Function(NamedTuple):
     required: tuple[str, ...] = ()
     per_row: bool = True
     source: str = "source"  # the parameter that takes FILE
+    alerts: Alerts | None = None
 
     @property
     def takes_top(self) -> bool:
@@ -31,6 +40,7 @@ _MINING = (ID, *OPTIONS)
 _PEERS = (*_LINK, *_META_FLAGS)
 _REPEATED = [o for o in OPTIONS if o.name in ("partition_by", "entity", "time")]  # beside a model
 _VERDICT = ("outlier_score", "is_outlier", "reason")
+DRIFTED = 3  # an exit code
 INPUTS = ("meta", "model")  # arguments that name a table
 
 FUNCTIONS = {
@@ -39,6 +49,15 @@ FUNCTIONS = {
         _MINING,
         "outlier_rank",
         ("outlier_rank", *_VERDICT),
+        alerts=Alerts("is_outlier", "outliers", "No outliers among {:,} rows."),
+    ),
+    "findings": Function(
+        "Group what is wrong by its cause, with a SQL condition for each group.",
+        (TOP_FINDINGS, *_MINING, _MODEL, *_PEERS),
+        "finding_id",
+        ("finding_id", "row_count", "description", "predicate"),
+        per_row=False,
+        alerts=Alerts("true", "findings", "No findings."),
     ),
     "entities": Function(
         "Rank the accounts, cards or devices in --entity, each with its most unusual episode.",
@@ -46,12 +65,14 @@ FUNCTIONS = {
         "outlier_rank",
         ("outlier_rank", "outlier_score", "is_outlier", "reason"),
         required=("entity",),
+        alerts=Alerts("is_outlier", "outliers", "No outliers among {:,} entities."),
     ),
     "cells": Function(
         "List the values that look wrong, and what they should have been.",
         (TOP_CELLS, *_MINING, _MODEL, *_PEERS),
         "cell_rank",
         ("cell_rank", "is_suspect", "feature", "expected", "reason"),
+        alerts=Alerts("is_suspect", "suspect cells", "No suspect cells."),
     ),
     "clusters": Function(
         "List the subspace clusters.",
@@ -109,5 +130,24 @@ FUNCTIONS = {
         ("outlier_percentile", *_VERDICT),
         required=("model",),
     ),
+    "drift": Function(
+        f"Compare a load with a model from `subout fit`. Exits with {DRIFTED} if it has drifted.",
+        (_MODEL, Option("exclude", list, "Columns that may change."), *READING),
+        "has_drifted DESC, feature NULLS FIRST",
+        ("feature", "kind", "reason"),
+        required=("model",),
+        per_row=False,
+        alerts=Alerts("has_drifted", "changes", "No drift in {:,} columns."),
+    ),
 }
-STORED = ("outliers", "explain", "memberships", "clusters", "summary")  # by `subout store`
+# By `subout store`; the last only with --entity.
+STORED = (
+    "outliers",
+    "explain",
+    "memberships",
+    "clusters",
+    "summary",
+    "findings",
+    "cells",
+    "entities",
+)

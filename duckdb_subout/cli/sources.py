@@ -14,14 +14,14 @@ from duckdb import DuckDBPyConnection
 from ..errors import MODEL_AS_TEXT, SuboutError
 from ..options import folded
 from ..quoting import identifier
-from ..reading import files
+from ..reading import files, workbooks
 from ..reading.settings import Reading
 from .database import attach, is_database, open_database, same_file
 from .flags import CSV, Values, flag_name
 from .messages import note
 
 SOURCE = "__subout_input"
-_UNREAD = (".xlsx", ".xls", ".ods", ".zip", ".sqlite", ".sqlite3", ".arrow", ".feather")
+_UNREAD = (".xls", ".ods", ".zip", ".sqlite", ".sqlite3", ".arrow", ".feather")
 
 
 def catalog_for(values: Values) -> str:
@@ -41,7 +41,7 @@ def connect_to(values: Values) -> AbstractContextManager[DuckDBPyConnection]:
 
 def name_of(values: Values) -> str:
     """What to call the source in the names of tables and files."""
-    name = values["table"] or Path(values["file"]).name.split(".")[0]
+    name = values["table"] or values["sheet"] or Path(values["file"]).name.split(".")[0]
     return re.sub(r"\W+", "_", name).strip("_") or "source"
 
 
@@ -80,15 +80,17 @@ def load_file(con: DuckDBPyConnection, pattern: str, name: str, values: Values) 
     """Make the files that `pattern` matches readable under `name`."""
     if Path(pattern).is_dir():
         raise SuboutError(f"{pattern!r} is a folder. Name a file, or a glob such as 'data/*.csv'")
-    paths = files.find(con, pattern)
+    paths = files.find(con, workbooks.split(pattern)[0])
     if (suffix := Path(paths[0]).suffix.lower()) in _UNREAD:
-        raise SuboutError(f"{suffix} files cannot be read. Save {paths[0]} as CSV, Parquet or JSON")
+        raise SuboutError(
+            f"{suffix} files cannot be read. Save {paths[0]} as CSV, .xlsx or Parquet"
+        )
     kind = files.format_of(paths[0]) or files.CSV
     reading = Reading._make(map(values.get, Reading._fields))._replace(tidy=True)
     with tempfile.TemporaryDirectory() as folder:
         if kind == files.CSV and values["encoding"]:
             pattern = _in_utf8(paths, values["encoding"], folder)
-        table = files.read(con, pattern, kind, reading)
+        table = files.read(con, pattern, kind, reading, folder)
         con.execute(
             f"CREATE TEMP {'VIEW' if kind == files.PARQUET else 'TABLE'} {name} AS {table.query}"
         )
@@ -97,6 +99,8 @@ def load_file(con: DuckDBPyConnection, pattern: str, name: str, values: Values) 
 
 
 def load_source(con: DuckDBPyConnection, values: Values) -> str:
+    if values["sheet"] and files.format_of(values["file"]) != files.EXCEL:
+        raise SuboutError(f"--sheet needs an .xlsx workbook, and {values['file']} is not one")
     if not is_database(con, values["file"]):
         load_file(con, values["file"], SOURCE, values)
         return SOURCE
@@ -124,7 +128,7 @@ def load_other(con: DuckDBPyConnection, role: str, values: Values) -> str:
     elif role == "model" and files.format_of(given) == files.CSV:
         raise SuboutError(MODEL_AS_TEXT)
     else:
-        load_file(con, given, name, values)
+        load_file(con, given, name, {**values, "sheet": None})
         return name
     con.execute(f"CREATE TEMP VIEW {name} AS FROM {found}")
     return name

@@ -7,7 +7,11 @@ from .functions import STORED
 
 
 def run(values: Values) -> None:
-    names = {stored_name(function, values): function for function in STORED}
+    names = {
+        stored_name(function, values): function
+        for function in STORED
+        if function != "entities" or values["entity"]
+    }
     with sources.connect_to(values) as con:
         writing.check_into(con, values["into"], names, values["overwrite"])
         loaded = load_inputs(con, values)

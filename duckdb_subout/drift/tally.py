@@ -68,7 +68,7 @@ class Tally(NamedTuple):
 
     rows: np.ndarray  # by group
     strangers: New  # by partition
-    missing: frozenset[str]  # columns
+    missing: frozenset[str]  # columns; one that only some parts lack is blank in those
     counts: dict[int, Counts]  # by feature
     sample: Sketch  # by the features; its last values are the groups
     keyed: Sketch  # by the key too; empty if the load has none
@@ -77,7 +77,7 @@ class Tally(NamedTuple):
         return Tally(
             self.rows + other.rows,
             self.strangers.merged(other.strangers),
-            self.missing | other.missing,
+            self.missing & other.missing,
             {j: own.merged(other.counts[j]) for j, own in self.counts.items()},
             self.sample.merged(other.sample),
             self.keyed.merged(other.keyed),

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..clustering.clusters import Cluster
-from ..features.columns import CATEGORY, EXACT, NUMBER, TIMESTAMP
+from ..features.columns import CATEGORY, NUMBER
 from ..features.feature import Feature
-from ..quoting import identifier, literal
+from .conditions import bound, is_one_of, value_of
 
 _MOST_SIDES, _USUAL_SIDES = 5, 3  # of a description, which should read as a name
 _NARROWS = 0.95  # a side is needed if it leaves at most this share of what the others select
@@ -42,39 +42,20 @@ class Side(NamedTuple):
         inside = above | below if self.low > self.high else above & below
         return inside | np.isnan(values) if self.has_blanks else inside
 
-    def _literal(self, value: float, last: bool = False) -> str:
-        feature = self.feature
-        if feature.origin and abs(value) >= EXACT:  # the value was rounded, and the column is not
-            value = np.nextafter(value, np.inf if last else -np.inf)
-        text = feature.exact_text(value) or ""
-        if feature.kind == TIMESTAMP and last and feature.nanoseconds:
-            text += "999" if "." in text else ".000000999"  # to the end of its microsecond
-        if feature.kind != NUMBER or np.isinf(value):
-            return literal(text)  # takes the column's type
-        # An exponent makes it a DOUBLE; a long DECIMAL would not convert back exactly.
-        return text + "e0" * (len(text) > 12 and "e" not in text and not feature.origin)
-
     def condition(self) -> str:
-        feature, value = self.feature, identifier(self.feature.column)
+        feature = self.feature
         if feature.kind == CATEGORY:
             blanks = feature.blanks if self.has_blanks else []
-            test = _is_one_of(feature.column, feature.categories[int(self.low)] + blanks)
+            test = is_one_of(feature.column, feature.categories[int(self.low)] + blanks)
         else:
-            value = f"list_extract({value}, {feature.element})" if feature.element else value
-            value = feature.spelling.value(value) if feature.spelling else value
+            value = value_of(feature)
             if self.has_blanks and feature.kind == NUMBER and not feature.origin:
                 value = f"nullif({value}, 'NaN'::DOUBLE)"
-            low, high = self._literal(self.low), self._literal(self.high, True)
+            low, high = bound(feature, self.low), bound(feature, self.high, True)
             test = f"{value} BETWEEN {low} AND {high}"
             if self.low > self.high:
                 test = f"({value} >= {low} OR {value} <= {high})"
         return f"coalesce({test}, true)" if self.has_blanks else test
-
-
-def _is_one_of(column: str, texts: Sequence[str]) -> str:
-    listed = ", ".join(map(literal, texts))
-    test = f"IN ({listed})" if len(texts) > 1 else f"= {listed}" if texts else "IS NULL"
-    return f"{identifier(column)} {test}"
 
 
 def box(
@@ -127,5 +108,5 @@ def description(sides: dict[int, Side], sample: np.ndarray, members: np.ndarray)
 
 def predicate(sides: dict[int, Side], partition: Mapping[str, Sequence[str]]) -> str:
     """`partition` has the spellings of its value in each column."""
-    tests = [_is_one_of(name, spellings) for name, spellings in partition.items()]
+    tests = [is_one_of(name, spellings) for name, spellings in partition.items()]
     return " AND ".join(tests + [side.condition() for side in sides.values()])

@@ -27,6 +27,21 @@ def listed(words: list[str], joint: str = "and") -> str:
     return f" {joint} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def spelt_sum(
+    terms: list[tuple[float, Product]], names: dict[int, str], in_sql: bool = False
+) -> str:
+    """A sum of products of the columns that have these `names`."""
+    words, (minus, times, digits) = "", ("-", " * ", "") if in_sql else ("−", " × ", ",.12g")
+    for weight, own in sorted(
+        terms, key=lambda term: (term[0] < 0, -len(term[1]), sorted(term[1]))
+    ):
+        number = f"{abs(float(weight)):{digits}}".removesuffix(".0")
+        factors = [number] if abs(weight) != 1 or not own else []
+        sign = (f" {minus} " if weight < 0 else " + ") if words else minus * (weight < 0)
+        words += sign + times.join(factors + [names[j] for j in sorted(own)])
+    return words or "0"
+
+
 @dataclass(frozen=True)
 class Writer:
     """For the cells of one group of rows. A `row` below has a value for each feature."""
@@ -68,14 +83,7 @@ class Writer:
         return low if low == high else f"{low} to {high}"
 
     def _sum(self, terms: list[tuple[float, Product]], row: np.ndarray) -> str:
-        words = ""
-        for weight, own in sorted(
-            terms, key=lambda term: (term[0] < 0, -len(term[1]), sorted(term[1]))
-        ):
-            factors = [f"{abs(weight):,.12g}"] if abs(weight) != 1 or not own else []
-            sign = (" − " if weight < 0 else " + ") if words else "−" * (weight < 0)
-            words += sign + " × ".join(factors + [self.named(j, row) for j in sorted(own)])
-        return words or "0"
+        return spelt_sum(terms, {j: self.named(j, row) for _, own in terms for j in own})
 
     def _formula(self, formula: Formula, j: int, row: np.ndarray) -> str:
         above, below = formula.sides(j)

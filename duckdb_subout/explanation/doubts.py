@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,14 @@ _PLAUSIBLE = 0.5  # the rest of the row may make a near spelling so much less li
 def _estimates(rule: Rule | Formula | None) -> bool:
     """Whether it says roughly where a number lies."""
     return isinstance(rule, Estimate) or (isinstance(rule, Lookup) and bool(rule.target.edges))
+
+
+class Causes(NamedTuple):
+    """For each cell."""
+
+    text: np.ndarray  # what is wrong with its text, as `cells.texts` numbers it, or -1
+    rule: np.ndarray  # that it breaks most, or None
+    expected: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -93,6 +102,22 @@ class Doubts:
         digits = min(_DIGITS - int(np.ceil(np.log10(spread))), 300) if spread else 15
         return np.where(is_estimate, np.round(value, digits), value)
 
+    @np.errstate(all="ignore")
+    def causes(self) -> Causes:
+        faults, found = self._faults, self._expectation
+        text = np.where(faults.evidence > 0, faults.cause, -1)
+        rule = found.cause
+        if self.j < len(self.values):
+            rule = np.where(self._is_wild, None, rule)  # type: ignore[call-overload]
+        return Causes(np.where(self._is_respelt, texts.SLIP, text), rule, self.expected)
+
+    @cached_property
+    def _is_wild(self) -> np.ndarray:
+        """Whether the value alone says more than the rest of its row."""
+        found = self._expectation
+        is_weak = found.evidence < np.minimum(self._wildness / 2, EXAMINED)
+        return is_weak | ~found.cause.astype(bool)
+
     def _on_its_own(self, writer: Writer, k: int, text: str) -> tuple[str, str]:
         """The cell's value in words, and anything that is wrong with it whatever its row says."""
         j, value = self.j, self.values[self.j, k] if self.j < len(self.values) else np.nan
@@ -109,9 +134,7 @@ class Doubts:
         if value != value:
             held = self.sheet.values[j, self.rows[k]]
             return writer.shown(j, held), writer.placeholder(j, held)
-        wildness, found = self._wildness[k], self._expectation
-        is_wild = found.evidence[k] < min(wildness / 2, EXAMINED) or not found.cause[k]
-        return writer.shown(j, value), writer.far_out(j) if is_wild else ""
+        return writer.shown(j, value), writer.far_out(j) if self._is_wild[k] else ""
 
     def _reason(self, writer: Writer, k: int, text: str) -> tuple[str, list[int]]:
         """And the columns that it names."""

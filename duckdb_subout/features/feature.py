@@ -124,13 +124,19 @@ class Feature:
             )
         return False
 
+    def spelling_of(
+        self, values: pa.Array, counts: np.ndarray, options: Mapping[str, Any]
+    ) -> Spelling:
+        """How new text spells it, by its distinct `values` and the rows of each."""
+        guess = text_values.guess(self.column, values, counts, self.kind, self.unit)
+        assert guess is not None
+        return guess.choose(options.get(guess.option) or self.notation)
+
     def _read_text(
         self, values: pa.Array, codes: np.ndarray, out: np.ndarray, options: Mapping[str, Any]
     ) -> None:
         counts, numbers = tally(values, codes), np.full(len(values) + 1, np.nan)
-        guess = text_values.guess(self.column, values, counts, self.kind, self.unit)
-        assert guess is not None
-        spelling = guess.choose(options.get(guess.option) or self.notation)
+        spelling = self.spelling_of(values, counts, options)
         self.read(text_values.parse(values, spelling), numbers[:-1])
         numbers.take(codes, out=out)
         if np.isnan(numbers).all():

@@ -38,7 +38,7 @@ class Groups(NamedTuple):
         return Groups(merged[self.codes], [self.keys[k] for k in kept], self.examples[kept])
 
 
-def _comparable(column: Column) -> Column:
+def comparable(column: Column) -> Column:
     """Arrow cannot sort or hash every type, but each has a text."""
     kind = column.type
     if pa.types.is_interval(kind):  # as SQL reads it
@@ -56,7 +56,7 @@ def _codes(columns: Sequence[Column], ordered: bool = True) -> tuple[np.ndarray,
     combined = np.zeros(len(columns[0]), np.int64)
     parts: list[tuple] = []
     for column in columns:
-        values, codes = distinct(_comparable(column))
+        values, codes = distinct(comparable(column))
         place = np.full(len(values) + 1, len(values))
         place[pc.sort_indices(values).to_numpy() if ordered else slice(-1)] = np.arange(len(values))
         combined = combined * len(place) + place[codes]
@@ -82,7 +82,7 @@ def order(columns: Sequence[Column]) -> np.ndarray:
 def hashes(columns: Sequence[Column]) -> np.ndarray:
     """Of each row's key, the same in any batch. They are not evenly spread."""
     found = np.zeros(len(columns[0]), np.uint64)
-    for column in (whole(_comparable(own)) for own in columns):
+    for column in (whole(comparable(own)) for own in columns):
         if pa.types.is_integer(column.type):
             own = column.fill_null(0).to_numpy().astype(np.uint64)
         else:
@@ -93,7 +93,7 @@ def hashes(columns: Sequence[Column]) -> np.ndarray:
 
 def spellings(column: Column) -> list:
     """The distinct values as text; none if they are NULL."""
-    return sorted(texts(distinct(_comparable(column))[0]))
+    return sorted(texts(distinct(comparable(column))[0]))
 
 
 def shown(names: Sequence[str], key: Sequence[str | None]) -> str:
@@ -107,6 +107,11 @@ def _repeated_row(columns: Sequence[Column]) -> int | None:
     ordered = codes if (codes[1:] > codes[:-1]).all() else np.sort(codes)
     repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
     return int(np.argmax(codes == ordered[repeats[0]])) if len(repeats) else None
+
+
+def identify(columns: Sequence[Column]) -> bool:
+    """Whether they could be a key."""
+    return not any(column.null_count for column in columns) and _repeated_row(columns) is None
 
 
 def require_unique(
@@ -156,10 +161,10 @@ def find(table: Mapping[str, Column], names: Sequence[str], given: pa.Array) -> 
     columns = [plain(table[name]) for name in names]
     pairs = zip(_key_columns(wanted, names, [c.type for c in columns]), columns, strict=True)
     try:
-        parts = [_comparable(own.cast(column.type)) for own, column in pairs]
+        parts = [comparable(own.cast(column.type)) for own, column in pairs]
     except pa.ArrowException as error:
         raise SuboutError(f"keys do not have the type of id: {error}") from None
-    columns = [_comparable(column) for column in columns]
+    columns = [comparable(column) for column in columns]
     likely = np.flatnonzero(np.asarray(pc.is_in(columns[0], parts[0])))
     found = zip(*(texts(whole(column.take(likely))) for column in columns), strict=True)
     places = dict(zip(found, likely.tolist(), strict=True))

@@ -5,17 +5,15 @@ Where the values can be read in two ways, nothing is guessed.
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import SuboutError
-from ..runtime import tasks
 from .columns import DATE, NUMBER, TIMESTAMP, where
+from .expressions import evaluate
 from .spellings import (
     CLOCK,
     COMMA,
@@ -62,21 +60,9 @@ def _match(text: pa.Array, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text, f"^(?:{pattern})$"))
 
 
-@cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1, "enable_external_access": False})
-
-
 def _evaluate(text: pa.Array, expressions: list[str]) -> list[pa.Array]:
     """SQL expressions in `v`, for each value."""
-
-    def part(start: int) -> pa.Table:
-        with _database().cursor() as con:
-            con.register("cells", pa.table({"v": text[start : start + _TASK_VALUES]}))
-            return con.sql(f"SELECT {', '.join(expressions)} FROM cells").to_arrow_table()
-
-    parts = tasks.each(part, range(0, max(len(text), 1), _TASK_VALUES))
-    return [column.combine_chunks() for column in pa.concat_tables(parts).columns]
+    return evaluate(pa.table({"v": text}), expressions, _TASK_VALUES)
 
 
 def parse(text: pa.Array, spelling: Spelling) -> pa.Array:

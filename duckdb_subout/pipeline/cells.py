@@ -1,7 +1,8 @@
 """The cells of a table, each judged by the rules of its partition or peer group."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,13 @@ def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
     for group in reversed(range(len(rows))):
         found[slice(None) if rows[group] is None else rows[group]] = group
     return found
+
+
+class Judged(NamedTuple):
+    """Every cell with any evidence against it."""
+
+    blamed: Blamed
+    is_suspect: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -118,20 +126,18 @@ class Inspection:
         ties += list(self.sheet.values.take(rows, axis=1)[order])
         return places[np.lexsort([*ties, -doubt[places]])[:top]]
 
-    def top(self, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
-        """The rows of the most doubtful cells, and what there is to say of each."""
+    def judge(self) -> Judged:
         tasks.announce("judging cells")
         blamed = self._in_groups(np.arange(len(self.group)), self._judge)
-        if not len(blamed.row):
-            return blamed.row, []
         thresholds = np.zeros(len(self.openings), np.float32)
         thresholds[list(self._models)] = [model.threshold for model in self._models.values()]
-        suspect = blamed.evidence >= thresholds[self.group[blamed.row]]
-        chosen = self._ranked(blamed, suspect, top, key)
-        entries = [
-            {"is_suspect": bool(suspect[k]), "cell_rank": r} for r, k in enumerate(chosen, 1)
-        ]
-        near = np.flatnonzero(np.isin(blamed.row, blamed.row[chosen]))
+        return Judged(blamed, blamed.evidence >= thresholds[self.group[blamed.row]])
+
+    def doubts(self, blamed: Blamed, chosen: np.ndarray) -> Iterator[tuple[np.ndarray, Doubts]]:
+        """The `chosen` cells by group and column, with their places in `chosen`."""
+        is_near = np.zeros(len(self.group), bool)
+        is_near[blamed.row[chosen]] = True
+        near = np.flatnonzero(is_near[blamed.row])
         blamed, chosen = blamed.take(near), np.searchsorted(near, chosen)
         for group, places in by_group(self.group[blamed.row[chosen]]):
             mates = np.flatnonzero(self.group[blamed.row] == group)
@@ -139,12 +145,29 @@ class Inspection:
                 tasks.checkpoint()
                 own = places[blamed.feature[chosen[places]] == j]
                 own = own[np.argsort(blamed.row[chosen[own]])]
-                before = np.searchsorted(mates, chosen[own])
-                rows = blamed.row[chosen[own]]
-                column = self._column(group, j, rows, blamed.take(mates), before)
-                for place, entry in zip(own.tolist(), column.entries(), strict=True):
-                    entries[place] |= entry | {"reason": self.openings[group] + entry["reason"]}
-        return blamed.row[chosen], entries
+                before, rows = np.searchsorted(mates, chosen[own]), blamed.row[chosen[own]]
+                yield own, self._column(group, j, rows, blamed.take(mates), before)
+
+    def entries(self, blamed: Blamed, chosen: np.ndarray) -> list[dict]:
+        """What there is to say of the `chosen` cells."""
+        found: list[dict] = [{}] * len(chosen)
+        for places, doubts in self.doubts(blamed, chosen):
+            opening = self.openings[self.group[doubts.rows[0]]]
+            for place, entry in zip(places.tolist(), doubts.entries(), strict=True):
+                found[place] = entry | {"reason": opening + entry["reason"]}
+        return found
+
+    def top(self, judged: Judged, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
+        """The rows of the most doubtful cells, and the result for each."""
+        blamed, suspect = judged
+        if not len(blamed.row):
+            return blamed.row, []
+        chosen = self._ranked(blamed, suspect, top, key)
+        entries = zip(chosen, self.entries(blamed, chosen), strict=True)
+        return blamed.row[chosen], [
+            entry | {"is_suspect": bool(suspect[k]), "cell_rank": rank}
+            for rank, (k, entry) in enumerate(entries, 1)
+        ]
 
     def _column(
         self, group: int, j: int, rows: np.ndarray, blamed: Blamed, before: np.ndarray

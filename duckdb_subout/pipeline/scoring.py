@@ -108,9 +108,9 @@ class Scorer:
         reading = self._read(self.model.features, columns)
         return self._evidence(columns, reading, hindsight), reading.unseen
 
-    def explain(self, columns: Columns) -> tuple[Evidence, Inspection]:
+    def explain(self, columns: Columns, hindsight: bool) -> tuple[Evidence, Inspection]:
         reading = self._read(self.model.features, columns)
-        return self._evidence(columns, reading), self._inspection(columns, reading)
+        return self._evidence(columns, reading, hindsight), self._inspection(columns, reading)
 
     def _inspection(self, columns: Columns, reading: NewRows) -> Inspection:
         """Columns of free text are judged if the source has them."""

@@ -46,6 +46,10 @@ class Source:
     def reserving(self, names: list[str], why: str) -> Source:
         return replace(self, reserved=dict.fromkeys(names, why) | self.reserved)
 
+    def spelt(self, names: list[str] | None) -> list[str]:
+        """A model's columns, as this table spells them."""
+        return declared.resolve(names, self.table.column_names, "the model")
+
     def columns(self, names: list[str]) -> list[pa.ChunkedArray]:
         return [self.table[name] for name in names]
 

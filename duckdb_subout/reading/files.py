@@ -1,4 +1,4 @@
-"""From the name of a CSV, JSON or Parquet file, or a glob of them, to a query of typed rows."""
+"""From the name of a file, or a glob of them, to a query of typed rows."""
 
 import glob
 import os
@@ -15,12 +15,17 @@ from ..errors import SuboutError
 from ..features.columns import is_text
 from ..quoting import identifier, literal
 from ..runtime import reuse
-from . import conversions, delimited, header
+from . import conversions, delimited, header, workbooks
 from .delimited import TOTAL, UNEVEN, Layout
 from .settings import Reading
 
-CSV, JSON, PARQUET = "csv", "json", "parquet"
-_FORMATS = {CSV: ".csv .tsv .txt", JSON: ".json .jsonl .ndjson", PARQUET: ".parquet .pq"}
+CSV, JSON, PARQUET, EXCEL = "csv", "json", "parquet", "excel"
+_FORMATS = {
+    CSV: ".csv .tsv .txt",
+    JSON: ".json .jsonl .ndjson",
+    PARQUET: ".parquet .pq",
+    EXCEL: ".xlsx .xlsm",
+}
 _ROOT = literal("$")
 _COMPRESSED = (".gz", ".zst")
 # DuckDB's fastest and strictest scan stops at two things that sound files have: quoted line breaks,
@@ -37,7 +42,7 @@ class Table(NamedTuple):
 
 
 def format_of(path: str) -> str | None:
-    name = PurePath(path.lower())
+    name = PurePath(workbooks.split(path)[0].lower())
     suffix = (name.with_suffix("") if name.suffix in _COMPRESSED else name).suffix
     return next((kind for kind, suffixes in _FORMATS.items() if suffix in suffixes.split()), None)
 
@@ -158,13 +163,10 @@ def _cause(error: Exception) -> str:
     return cause.removeprefix("Invalid Input Error: ")[:500]
 
 
-def read(con: DuckDBPyConnection, pattern: str, kind: str, reading: Reading) -> Table:
-    """`con` only looks at the files. Any connection that may read them can run the query."""
-    if kind == PARQUET:
-        return Table(f"FROM read_parquet({literal(_only(pattern))}, union_by_name = true)")
-    paths = [
-        path for path in find(con, pattern) if not os.path.isfile(path) or os.path.getsize(path)
-    ]
+def _read_text(
+    con: DuckDBPyConnection, pattern: str, paths: list[str], kind: str, reading: Reading
+) -> Table:
+    paths = [path for path in paths if not os.path.isfile(path) or os.path.getsize(path)]
     if not paths:
         raise SuboutError(f"{pattern}: there is no table in it")
     states = [os.stat(path) for path in paths if os.path.isfile(path)]
@@ -179,3 +181,28 @@ def read(con: DuckDBPyConnection, pattern: str, kind: str, reading: Reading) -> 
     if len(versions) < len(paths):
         return look()
     return reuse.remembered((paths, versions, reading), look, lambda table: len(table.query))
+
+
+def _excel(con: DuckDBPyConnection, name: str, reading: Reading, folder: str | None) -> Table:
+    pattern, sheet = workbooks.split(name)
+    reading = reading._replace(sheet=sheet or reading.sheet, delimiter=",")
+    # Excel keeps a lock file beside a workbook that is open.
+    paths = [path for path in find(con, pattern) if not PurePath(path).name.startswith("~$")]
+    try:
+        copies = [workbooks.as_csv(con, _only(path), reading, folder) for path in paths]
+        return _read_text(con, pattern, copies, CSV, reading)
+    except duckdb.PermissionException:
+        cause = "a workbook is read through the temporary folder, which this database may not read"
+        raise SuboutError(f"{pattern}: {cause}. Save it as CSV") from None
+
+
+def read(
+    con: DuckDBPyConnection, pattern: str, kind: str, reading: Reading, folder: str | None = None
+) -> Table:
+    """`con` only looks at the files. Any connection that may read them can run the query, for as
+    long as the `folder` for copies of workbooks lasts."""
+    if kind == EXCEL:
+        return _excel(con, pattern, reading, folder)
+    if kind == PARQUET:
+        return Table(f"FROM read_parquet({literal(_only(pattern))}, union_by_name = true)")
+    return _read_text(con, pattern, find(con, pattern), kind, reading)

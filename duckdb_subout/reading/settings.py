@@ -12,6 +12,7 @@ class Reading(NamedTuple):
     skip_last: int | None = None
     header: str | None = None
     null: list[str] | None = None
+    sheet: str | None = None
     # "fit" or "score": a model learns a decimal mark from the text, and later supplies it.
     role: str | None = None
     # In SQL a result is joined to the file as DuckDB alone reads it, so columns keep the names and

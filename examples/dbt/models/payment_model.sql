@@ -1,1 +1,5 @@
-SELECT * FROM subout.fit('{{ source("bank", "payments") }}', 'payment_id', exclude := 'customer_id')
+WITH earlier AS (
+    SELECT * FROM {{ source('bank', 'payments') }}
+    WHERE day < (SELECT max(day) FROM {{ source('bank', 'payments') }})
+)
+SELECT * FROM subout.fit('earlier', 'payment_id', exclude := 'customer_id')

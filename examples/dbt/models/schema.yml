@@ -19,3 +19,9 @@ models:
     columns:
       - name: outlier_score
         data_tests: [not_null]
+  - name: latest_payments
+    description: The last day's payments, which must be like those before.
+    data_tests:
+      - no_drift:
+          arguments:
+            baseline: ref('payment_model')

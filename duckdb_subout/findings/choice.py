@@ -1,0 +1,85 @@
+"""From drafts to the result: the weightiest first, each said once, and counted as SQL counts."""
+
+import numpy as np
+import pyarrow as pa
+
+from ..explanation.cells import listed
+from ..features.expressions import evaluate
+from ..runtime import tasks
+from . import rows, values
+from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
+
+_SAME = 0.8  # of their rows, and two findings are one
+_ROWS_A_TASK = 1 << 18
+
+
+def selected(table: pa.Table, predicates: list[str]) -> list[np.ndarray]:
+    """For each predicate, flags for the rows that it selects."""
+    found = evaluate(table, predicates, _ROWS_A_TASK) if predicates else []
+    return [own.fill_null(False).to_numpy(zero_copy_only=False) for own in found]
+
+
+def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
+    found = values.drafts(inquiry) + list(rows.episodes(inquiry, top))
+    is_taken = np.zeros(len(inquiry.scores), bool)
+    for draft in found:  # a row can be odd even for its segment
+        own = draft.selection.rows
+        is_taken[own[~inquiry.is_flagged[own]] if draft.kind == "segment" else own] = True
+    return [*found, *rows.remote(inquiry, is_taken, top), *rows.segments(inquiry)]
+
+
+def _distinct(inquiry: Inquiry, drafts: list[Draft], top: int) -> list[tuple[Draft, list[int]]]:
+    """Each with the further columns in which the same rows were found."""
+    kept: list[tuple[Draft, list[int]]] = []
+    owner = np.full(len(inquiry.scores), top)
+    for draft in drafts:
+        own = draft.selection.rows
+        shared = np.bincount(owner[own], minlength=top + 1)[: len(kept)]
+        sizes = np.array([len(other.selection.rows) for other, _ in kept])
+        if (is_same := shared >= _SAME * np.maximum(sizes, len(own))).any():
+            first, more = kept[int(is_same.argmax())]
+            more += [j for j in draft.subspace[:1] if j not in first.subspace + more]
+        elif len(kept) < top and (draft.strength > SEGMENT or shared.sum() < _SAME * len(own)):
+            owner[own] = np.minimum(owner[own], len(kept))
+            kept.append((draft, []))
+    return kept
+
+
+def _description(inquiry: Inquiry, draft: Draft, more: list[int], count: int) -> str:
+    words = f"{count:,} row{'s' * (count != 1)}"
+    if draft.selection.is_partial:
+        words = f"{len(draft.selection.rows):,} rows (the predicate selects {count:,} of them)"
+    also = f"; also unusual in {listed(inquiry.names(more))}" * bool(more)
+    if draft.example and count == 1:
+        return draft.example + also
+    example = f"; for example, {draft.example}" * bool(draft.example)
+    return draft.description.replace(ROWS, words, 1) + also + example
+
+
+def find(inquiry: Inquiry, top: int) -> list[dict]:
+    tasks.announce("grouping findings")
+
+    def order(draft: Draft) -> tuple:
+        total = float(np.sort(inquiry.scores[draft.selection.rows]).sum())
+        return (
+            draft.kind == "segment",
+            -weight(draft.strength, len(draft.selection.rows)),
+            -total,
+            draft.selection.predicate,
+        )
+
+    kept = _distinct(inquiry, sorted(_drafts(inquiry, top), key=order), top)
+    flags = selected(inquiry.source.table, [draft.selection.predicate for draft, _ in kept])
+    return [
+        {
+            "finding_id": number,
+            "kind": draft.kind,
+            "description": _description(inquiry, draft, more, count),
+            "predicate": draft.selection.predicate,
+            "row_count": count,
+            "subspace": inquiry.names(draft.subspace + more),
+        }
+        for number, ((draft, more), count) in enumerate(
+            zip(kept, (int(own.sum()) for own in flags), strict=True), 1
+        )
+    ]

@@ -1,0 +1,153 @@
+"""Findings from whole rows: episodes of an entity, clumps, lone rows and segments."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..explanation.cells import listed
+from ..features import keys
+from ..features.columns import CATEGORY
+from ..features.feature import places_of
+from ..pipeline.entities import rank_entities
+from ..ranking.company import SEVERAL
+from ..ranking.ranker import IN_CLUMP
+from ..runtime import tasks
+from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
+
+_ORDINARY = 1.0  # the score of one sound row in ten; a clump takes in no row below it
+_SHARED, _KINDS = 0.6, 1000  # of their features, in so many groups of lone rows at most
+_SMALL = 0.1  # of the rows, the most that a segment has
+_MANY = 0.25  # of its rows are unusual
+_NAMED = 3
+
+
+def _named(inquiry: Inquiry, rows: np.ndarray) -> list[int]:
+    """The features in which most of some rows stand out, the commonest first."""
+    uses = Counter(
+        j for j in inquiry.evidence.verdicts.scores.named[rows].ravel().tolist() if j >= 0
+    )
+    return [j for k, (j, count) in enumerate(uses.most_common()) if not k or 2 * count >= len(rows)]
+
+
+def _strength(inquiry: Inquiry, rows: np.ndarray) -> float:
+    return float(np.median(inquiry.scores[rows]))
+
+
+def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
+    """One for each flagged entity."""
+    source, selector, options = inquiry.source, inquiry.selector, inquiry.evidence.model.options
+    if not (entity := source.spelt(options["entity"])):
+        return
+    ranking = rank_entities(inquiry.evidence, source.columns(source.id) or source.table.columns)
+    flagged = np.flatnonzero(ranking.is_outlier & ranking.is_scored)
+    time = places_of(inquiry.sheet.features).get(options["time"])
+    for number in flagged[np.argsort(ranking.rank[flagged], kind="stable")][: 2 * top].tolist():
+        tasks.checkpoint()
+        rows = inquiry.in_order(ranking.episodes[0, ranking.episodes[1] == number])
+        named = _named(inquiry, rows)
+        whose = [selector.among(name, rows) for name in entity]
+        places = [j for j in dict.fromkeys([time, *named]) if j is not None]
+        found = selector.by_terms(rows, [*whose, *selector.terms(places, rows)])
+        if not found or len(found.rows) > len(rows) or len(rows) < SEVERAL:
+            found = selector.by_keys(rows, places)
+        name = keys.shown(entity, [keys.spellings(own.own)[0] for own in whose])
+        words = f"{name}: {ranking.reasons[number].as_py()}"
+        yield Draft("episode", words, found, named, float(ranking.score[number]))
+
+
+def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray, middles: np.ndarray) -> np.ndarray:
+    """Those of `rows` that are nearer to the rows `like` than half their way from the bulk."""
+    for j in _named(inquiry, like):
+        values = inquiry.sheet.values[j]
+        if inquiry.sheet.is_category(j):
+            rows = rows[values[rows] == values[like[0]]]
+        else:
+            centre = np.median(values[like])
+            rows = rows[np.abs(values[rows] - centre) <= abs(centre - middles[j]) / 2]
+    return rows
+
+
+def _clump(inquiry: Inquiry, rows: np.ndarray) -> Draft | None:
+    named = _named(inquiry, rows)
+    terms = inquiry.selector.terms(named, rows)
+    if not (found := inquiry.selector.by_terms(rows, terms, inquiry.scores > _ORDINARY)):
+        return None
+    words = f"{ROWS} with {listed(list(found.words))} lie together, apart from the rest"
+    words, strength = words + inquiry.shared(found.rows, named), _strength(inquiry, rows)
+    kind, strength = ("clump", strength) if inquiry.is_flagged[rows].any() else ("segment", SEGMENT)
+    return Draft(kind, words, found, named, strength, inquiry.reason(rows[0]))
+
+
+def _alike(inquiry: Inquiry, rows: np.ndarray) -> Draft:
+    """Rows that stand out in the same columns, each in its own way."""
+    named = _named(inquiry, rows)
+    words = f"{ROWS} are unusual in {listed(inquiry.names(named))}"
+    found, strength = inquiry.selector.shortest(rows, named), _strength(inquiry, rows)
+    return Draft("unusual", words, found, named, strength, inquiry.reason(rows[0]))
+
+
+def _by_subspace(inquiry: Inquiry, rows: np.ndarray) -> list[np.ndarray]:
+    """Each row goes with the first that stands out in much the same features."""
+    named = inquiry.evidence.verdicts.scores.named[rows]
+    found: list[np.ndarray] = []
+    while len(rows) and len(found) < _KINDS:
+        first = named[0][named[0] >= 0]
+        shared, sizes = np.isin(named, first).sum(axis=1), (named >= 0).sum(axis=1)
+        is_like = shared >= _SHARED * np.maximum(sizes, len(first))
+        found.append(rows[is_like])
+        rows, named = rows[~is_like], named[~is_like]
+    return found
+
+
+@np.errstate(all="ignore")
+def remote(inquiry: Inquiry, is_taken: np.ndarray, top: int) -> Iterator[Draft]:
+    """Of the rows that are flagged, or would be but for their company."""
+    scores, values = inquiry.evidence.verdicts.scores, inquiry.sheet.values
+    left = np.flatnonzero((inquiry.is_flagged | (scores.company == IN_CLUMP)) & ~is_taken)
+    if not len(left := inquiry.in_order(left)):
+        return
+    middles, seeds = np.array([np.nanmedian(own) for own in values]), left
+    for _ in range(5 * top):
+        tasks.checkpoint()
+        if len(seeds) < SEVERAL:
+            break
+        rows = _near(inquiry, left, seeds[:1], middles)
+        rows = _near(inquiry, left, rows, middles) if len(rows) > 1 else rows
+        seeds = seeds[1:][~np.isin(seeds[1:], rows)]
+        if len(rows) >= SEVERAL and (found := _clump(inquiry, rows)):
+            left, seeds = (own[~np.isin(own, found.selection.rows)] for own in (left, seeds))
+            yield found
+    groups = _by_subspace(inquiry, left[inquiry.is_flagged[left]])
+    groups.sort(key=lambda own: -weight(_strength(inquiry, own), len(own)))
+    yield from (_alike(inquiry, own) for own in groups[:top])
+
+
+def _kinds(inquiry: Inquiry, j: int, excused: np.ndarray) -> Iterator[np.ndarray]:
+    """Flags for the rows of each segment that feature j names."""
+    values = inquiry.sheet.values[j]
+    if inquiry.sheet.features[j].kind != CATEGORY:
+        usual = np.nanmedian(values)
+        yield from (flags for flags in (values > usual, values < usual) if flags[excused].any())
+        return
+    codes, counts = np.unique(values[excused], return_counts=True)
+    order = np.argsort(-counts, kind="stable")[: _NAMED * _NAMED]
+    yield from (values == codes[k] for k in order if counts[k] >= SEVERAL)
+
+
+def segments(inquiry: Inquiry) -> Iterator[Draft]:
+    """Small groups that one value names, whose rows are judged among themselves."""
+    company = inquiry.evidence.verdicts.scores.company
+    for j in np.unique(company[company >= 0]).tolist():
+        excused = np.flatnonzero(company == j)
+        for flags in () if inquiry.sheet.features[j].part else _kinds(inquiry, j, excused):
+            tasks.checkpoint()
+            rows, own = np.flatnonzero(flags), inquiry.in_order(excused[flags[excused]])
+            if len(rows) > _SMALL * len(flags) or len(own) < max(_MANY * len(rows), SEVERAL):
+                continue
+            named = [k for k in _named(inquiry, own) if k != j][:_NAMED]
+            term = inquiry.selector.term(j, rows)
+            if named and term and (found := inquiry.selector.by_terms(rows, [term])):
+                words = f"{ROWS} with {found.words[0]} are unlike the rest"
+                words += f" in {listed(inquiry.names(named))}"
+                yield Draft("segment", words, found, [j, *named], SEGMENT)

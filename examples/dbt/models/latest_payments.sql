@@ -1,0 +1,2 @@
+SELECT * FROM {{ source('bank', 'payments') }}
+WHERE day = (SELECT max(day) FROM {{ source('bank', 'payments') }})
