@@ -1,9 +1,12 @@
-"""Names and values as SQL text."""
+"""Names and values as SQL text, and what text a spreadsheet would run."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from sqlglot import exp
+
+# What a spreadsheet would run as a formula, unless it is just a number.
+FORMULA, PLAIN_NUMBER = r"^(\s*[=+\-@]|[\t\r])", r"[-+]?\d[\d.,]*([eE][-+]?\d+)?"
 
 
 def identifier(name: str) -> str:

@@ -13,19 +13,14 @@ from ..clustering.search import search_for
 from ..drift.baseline import Baseline
 from ..drift.load import Load
 from ..errors import SuboutError
-from ..explanation import boxes
 from ..features import keys
-from ..features.columns import CATEGORY, columns_of, whole
-from ..features.selection import searched
+from ..features.columns import columns_of
 from ..findings.choice import find
 from ..findings.inquiry import Inquiry
 from ..pipeline.entities import rank_entities
-from ..pipeline.model import Model
-from ..pipeline.partitions import NO_PEERS
 from ..quoting import named
-from ..runtime import tasks
 from ..storage import table as stored
-from . import answers, results
+from . import answers, descriptions, results
 from .answers import Answer, name_lists
 from .calls import Call
 from .schemas import HISTORY_UNTIL
@@ -47,9 +42,7 @@ def entities(call: Call) -> Answer:
         evidence = scorer.judge(columns_of(source.table), hindsight=True)[0]
     else:
         evidence = call.run(ranked=True).evidence()
-    return results.entities(
-        rank_entities(evidence, source.columns(source.id) or source.table.columns)
-    )
+    return results.entities(rank_entities(evidence, source.identifying))
 
 
 def score(call: Call) -> results.Scores | Answer:
@@ -104,67 +97,8 @@ def memberships(call: Call) -> Answer:
 
 def clusters(call: Call) -> Answer:
     run = call.run(ranked=False)
-    model, owners, entries = run.model, [], []
-    by = {name: whole(call.source.table[name]) for name in model.options["partition_by"]}
-    for group in range(len(model.groups)):
-        rows = run.groups[group].rows
-        partition = {name: keys.spellings(column.take(rows)) for name, column in by.items()}
-        values = run.groups[group].of(run.values)
-        found = zip(run.clusters(group), model.groups[group].clusters.regions, strict=True)
-        for number, (cluster, region) in enumerate(found, model.first_cluster[group]):
-            tasks.checkpoint()
-            sides, description = run.describe(group, cluster)
-            selected = np.logical_and.reduce([side.selects(values[j]) for j, side in sides.items()])
-            owners.append(run.examples[group])
-            entries.append(
-                {
-                    "cluster_id": int(number),
-                    "subspace": [side.feature.name for side in sides.values()],
-                    "size": len(cluster.rows),
-                    "description": description,
-                    "bounds": [side.bounds() for side in sides.values()],
-                    "predicate": boxes.predicate(sides, partition),
-                    "predicate_size": int(selected.sum()),
-                    "radius": region.eps,
-                }
-            )
-    return answers.records("clusters", owners, entries)
-
-
-def _options_used(model: Model, group: int | None, prefix: str = "") -> dict[str, Any]:
-    used = model.options | {
-        "features": [feature.name for feature in searched(model.features)],
-        "categorical": [f.name for f in model.features if f.kind == CATEGORY and not f.part],
-        "context": [feature.name for feature in model.features if feature.is_context],
-        "threshold": model.threshold,
-        "entity": model.options["entity"] or [],
-        "exclude": model.options["exclude"] or [],
-        "treatments": [treatment._asdict() for treatment in model.treatments],
-    }
-    if group is not None:
-        fitted = model.groups[group].clusters
-        used |= {"search": fitted.search} | (fitted.rule._asdict() if fitted.rule else {})
-        used |= {"eps": None} if fitted.has_own_radii else {}
-    return {prefix + name: value for name, value in used.items()}
-
-
-def _summary(model: Model, group: int) -> dict[str, Any]:
-    fitted, by, peers = model.groups[group], model.options["partition_by"], model.peers
-    entry = _options_used(model, group) | {
-        "row_count": fitted.rows,
-        "rows_sampled": fitted.clusters.rows_sampled,
-        "cluster_count": len(fitted.clusters.regions),
-        "coverage": model.coverage[group],
-        "partition_key": keys.shown(by, model.keys[group][0]) or None,
-    }
-    if peers is None:
-        return entry
-    peer, meta_group = model.keys[group][1], 0 if len(peers.meta.groups) == 1 else None
-    if peer != NO_PEERS:
-        meta_group = int(np.searchsorted(peers.meta.first_cluster, peer + 1, "right")) - 1
-        entry["peer_cluster_id"], entry["peer_size"] = peer + 1, peers.sizes[peer]
-        entry["peer_group"] = peers.descriptions[peer]
-    return entry | _options_used(peers.meta, meta_group, declared.META)
+    groups, entries = descriptions.clusters(run)
+    return answers.records("clusters", [run.examples[group] for group in groups], entries)
 
 
 def summary(call: Call) -> Answer:
@@ -184,7 +118,9 @@ def summary(call: Call) -> Answer:
             model = (run := call.run(ranked=False)).model.with_threshold(np.empty(0))
         model = run.summarised(model)
         owners = run.examples
-    return answers.records("summary", owners, [_summary(model, g) for g in range(len(owners))])
+    return answers.records(
+        "summary", owners, [descriptions.summary(model, g) for g in range(len(owners))]
+    )
 
 
 def quality(call: Call) -> Answer:
@@ -235,8 +171,8 @@ def cells(call: Call) -> Answer:
 def findings(call: Call) -> Answer:
     top = declared.checked(declared.TOP_FINDINGS, call.arguments["top"])
     evidence, inspection = call.examined(hindsight=True)
-    entries = find(Inquiry(call.source, evidence, inspection, inspection.judge()), top)
-    return answers.records("findings", [0] * len(entries), entries)
+    found = find(Inquiry(call.source, evidence, inspection, inspection.judge()), top)
+    return answers.records("findings", [0] * len(found), [own.entry for own in found])
 
 
 def fit(call: Call) -> Answer:

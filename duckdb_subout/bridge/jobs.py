@@ -59,8 +59,9 @@ class Job:
         amount, _, unit = arguments["memory_limit"].partition(" ")
         self._memory = float(amount) * _UNITS[unit] if unit in _UNITS else float("inf")
 
-    def receive(self, slot: str, batch: pa.RecordBatch, width: int) -> int:
-        """Keep a batch of `width` values a row. Returns the position of its first row."""
+    def receive(self, slot: str, batch: pa.RecordBatch) -> int:
+        """Keep a batch. Returns the position of its first row."""
+        width = sum(getattr(kind, "list_size", 1) for kind in batch.schema.types)
         size = batch.get_total_buffer_size()
         with self.lock:
             first = self.rows[slot]

@@ -5,7 +5,7 @@ registered them. The mining code, and numba with it, is imported by the first jo
 """
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from . import answers, interrupts, jobs, shutdown, sources
 from .jobs import Job
 from .schemas import EACH, RESULTS, SENTINEL, sql_type
 
-_ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
+ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
 _REPEATED = (
     "DuckDB would repeat this call for each outer row of its subquery. Join to the call instead,"
     " or use IN. Options must be constants; to try several values, use UNION ALL"
@@ -47,6 +47,15 @@ def source_query(source: pa.ChunkedArray, caller: pa.ChunkedArray) -> pa.Array:
     return pa.array([shutdown.tracked(sources.query_for)(source[0].as_py(), caller[0].as_py())])
 
 
+def check(arguments: Mapping[str, Any]) -> None:
+    """What can be refused before any row is read."""
+    for setting in ARROW_SETTINGS:
+        if arguments[setting]:  # they turn ordinary columns into other Arrow types
+            raise SuboutError(f"these functions cannot run with {setting}; RESET it first")
+    for prefix in ("", options.META):
+        options.parse(arguments, prefix)
+
+
 def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.ChunkedArray) -> pa.Array:
     """A job's token, or an error message."""
     fields = _fields(given)
@@ -56,11 +65,7 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.Chunke
     try:
         if len(given) > 1:
             raise SuboutError(_NOT_CONSTANT)
-        for setting in _ARROW_SETTINGS:
-            if arguments[setting]:  # they turn ordinary columns into other Arrow types
-                raise SuboutError(f"these functions cannot run with {setting}; RESET it first")
-        for prefix in ("", options.META):
-            options.parse(arguments, prefix)
+        check(arguments)
     except SuboutError as error:
         if arguments["plan"]["on_main_thread"]:
             interrupts.release(everything=True)
@@ -74,14 +79,13 @@ def send(token: pa.ChunkedArray, slot: pa.ChunkedArray, rows: pa.ChunkedArray) -
     """Give rows to a job. Returns their positions, and NULL for the sentinel."""
     job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
     marks = batch.column(SENTINEL)
-    width = sum(getattr(kind, "list_size", 1) for kind in batch.schema.types)
     if marks.null_count == len(marks):
-        first = job.receive(slot[0].as_py(), batch, width)
+        first = job.receive(slot[0].as_py(), batch)
         return pa.array(np.arange(first, first + len(marks)))
     real = marks.is_null().to_numpy(zero_copy_only=False)
     place = int(real.argmin())
     parts = batch.slice(0, place), batch.slice(place + 1)
-    firsts = [job.receive(slot[0].as_py(), part, width) for part in parts]
+    firsts = [job.receive(slot[0].as_py(), part) for part in parts]
     positions = np.arange(len(real))
     return pa.array(
         positions + np.where(positions < place, firsts[0], firsts[1] - place - 1), mask=~real

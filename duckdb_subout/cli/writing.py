@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
 from ..options import folded
-from ..quoting import identifier, literal
+from ..quoting import FORMULA, PLAIN_NUMBER, identifier, literal
 from .database import attach, columns, is_database, scalar
 from .messages import note
 
@@ -20,8 +20,6 @@ _FORMATS = {
     ".json": "FORMAT json, ARRAY true",
     ".jsonl": "FORMAT json",
 }
-# What a spreadsheet would run as a formula, unless it is just a number.
-_FORMULA, _NUMBER = r"^(\s*[=+\-@]|[\t\r])", r"[-+]?\d[\d.,]*([eE][-+]?\d+)?"
 _STORAGE = "STORAGE_VERSION 'v1.0.0'"  # BI tools often bundle an older DuckDB
 
 
@@ -52,8 +50,8 @@ def replacing(path: str) -> Iterator[Path]:
 
 
 def _as_text(value: str) -> str:
-    formula = f"regexp_matches({value}, {literal(_FORMULA)})"
-    number = f"regexp_full_match({value}, {literal(_NUMBER)})"
+    formula = f"regexp_matches({value}, {literal(FORMULA)})"
+    number = f"regexp_full_match({value}, {literal(PLAIN_NUMBER)})"
     return f"CASE WHEN {formula} AND NOT {number} THEN '''' || {value} ELSE {value} END"
 
 

@@ -1,7 +1,9 @@
 """From drafts to the result: the weightiest first, each said once, and counted as SQL counts."""
 
+from typing import NamedTuple
+
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..explanation.cells import listed
 from ..features.expressions import evaluate
@@ -13,10 +15,9 @@ _SAME = 0.8  # of their rows, and two findings are one
 _ROWS_A_TASK = 1 << 18
 
 
-def selected(table: pa.Table, predicates: list[str]) -> list[np.ndarray]:
-    """For each predicate, flags for the rows that it selects."""
-    found = evaluate(table, predicates, _ROWS_A_TASK) if predicates else []
-    return [own.fill_null(False).to_numpy(zero_copy_only=False) for own in found]
+class Finding(NamedTuple):
+    entry: dict  # its row of the result
+    rows: np.ndarray  # that its predicate selects
 
 
 def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
@@ -56,7 +57,7 @@ def _description(inquiry: Inquiry, draft: Draft, more: list[int], count: int) ->
     return draft.description.replace(ROWS, words, 1) + also + example
 
 
-def find(inquiry: Inquiry, top: int) -> list[dict]:
+def find(inquiry: Inquiry, top: int) -> list[Finding]:
     tasks.announce("grouping findings")
 
     def order(draft: Draft) -> tuple:
@@ -69,17 +70,17 @@ def find(inquiry: Inquiry, top: int) -> list[dict]:
         )
 
     kept = _distinct(inquiry, sorted(_drafts(inquiry, top), key=order), top)
-    flags = selected(inquiry.source.table, [draft.selection.predicate for draft, _ in kept])
-    return [
-        {
+    predicates, found = [draft.selection.predicate for draft, _ in kept], []
+    flags = evaluate(inquiry.source.table, predicates, _ROWS_A_TASK) if kept else []
+    for number, ((draft, more), own) in enumerate(zip(kept, flags, strict=True), 1):
+        selected = pc.indices_nonzero(own).to_numpy().astype(np.int64)
+        entry = {
             "finding_id": number,
             "kind": draft.kind,
-            "description": _description(inquiry, draft, more, count),
+            "description": _description(inquiry, draft, more, len(selected)),
             "predicate": draft.selection.predicate,
-            "row_count": count,
+            "row_count": len(selected),
             "subspace": inquiry.names(draft.subspace + more),
         }
-        for number, ((draft, more), count) in enumerate(
-            zip(kept, (int(own.sum()) for own in flags), strict=True), 1
-        )
-    ]
+        found.append(Finding(entry, selected))
+    return found

@@ -13,6 +13,7 @@ from ..features.columns import columns_of, is_text
 from ..features.recognition import is_code_name
 from ..options import folded
 from ..pipeline.cells import Inspection, Judged
+from ..pipeline.entities import Ranking, rank_entities
 from ..pipeline.evidence import Evidence
 from ..pipeline.source import Source
 from ..ranking import chances
@@ -81,6 +82,12 @@ class Inquiry:
         """By the score, even under exact search."""
         threshold = self.evidence.model.threshold
         return self.scores > (chances.threshold(self.scores) if threshold is None else threshold)
+
+    @cached_property
+    def entities(self) -> Ranking | None:
+        if not self.evidence.model.options["entity"]:
+            return None
+        return rank_entities(self.evidence, self.source.identifying)
 
     def ties(self, rows: np.ndarray) -> np.ndarray:
         """Numbers that order rows by their keys or values, and never by their position."""

@@ -84,6 +84,14 @@ class Numbers:
         found = self.inquiry.selector.shortest(rows, [self.j])
         return self._draft("placeholder", words, found, self._strength(rows))
 
+    def _stuck(self, value: float) -> Draft:
+        """A value that may lie among the others, and is wrong for most rows that have it."""
+        cells = self.suspects.take(self._values[self.suspects.row] == value)
+        found = self.inquiry.selector.shortest(np.flatnonzero(self._values == value), [self.j])
+        words = f"is {shown(self._feature, value, True)} in {ROWS}"
+        draft = self._draft("repeated value", words, found, float(np.median(cells.strength)))
+        return draft._replace(example=cells.example(self.inquiry))
+
     def _is_filler(self, value: float) -> bool:
         return value in CONVENTIONAL.get(self._feature.kind, ()) or bool(
             _NINES.fullmatch(str(value))
@@ -204,9 +212,9 @@ class Numbers:
             if len(rows := self._without(rows, held)) > 1:
                 found.append(self._far(rows, "far from all others: ", self._strength(rows)))
         rest = np.setdiff1d(self._without(self.suspects.row, held), np.concatenate([[], *groups]))
-        held += self._repeated(rest, are_fillers=False)
-        found += map(self._one_value, held)
-        cells = self.suspects.take(np.isin(self.suspects.row, self._without(rest, held)))
+        stuck = self._repeated(rest, are_fillers=False)
+        found += [*map(self._one_value, held), *map(self._stuck, stuck)]
+        cells = self.suspects.take(np.isin(self.suspects.row, self._without(rest, stuck)))
         factors = self._factors(cells, powers)
         slips = {factor: cells.row[factors == factor] for factor in np.unique(factors).tolist()}
         # Of many wrong values, a few are off by a round factor by chance.

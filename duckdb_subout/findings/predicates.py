@@ -39,11 +39,13 @@ def _all_of(conditions: Iterable[Condition]) -> str:
     return " AND ".join(own.sql for own in conditions)
 
 
-def _narrowest(terms: list[Term], is_other: np.ndarray) -> tuple[list[Term], int]:
-    """The few that shut out the most other rows, and how many of those are left."""
-    chosen: list[Term] = []
-    left = np.flatnonzero(is_other)
-    while len(left) and len(chosen) < _CONDITIONS and terms:
+def _narrowest(
+    terms: list[Term], is_other: np.ndarray, given: Sequence[Term]
+) -> tuple[list[Term], int]:
+    """Those `given`, and the few that shut out the most other rows; and how many are left."""
+    chosen = list(given)
+    left = np.flatnonzero(np.logical_and.reduce([is_other, *(t.holds(slice(None)) for t in given)]))
+    while len(left) and len(chosen) < len(given) + _CONDITIONS and terms:
         kept = [
             left[term.holds(left)] if chosen else left[term.holds(slice(None))[left]]
             for term in terms
@@ -140,12 +142,16 @@ class Selector:
         )
 
     def by_terms(
-        self, rows: np.ndarray, terms: list[Term], is_like: np.ndarray | None = None
+        self,
+        rows: np.ndarray,
+        terms: list[Term],
+        is_like: np.ndarray | None = None,
+        given: Sequence[Term] = (),
     ) -> Selection | None:
         """None if no few conditions set them apart. Rows that are like them may come in."""
         is_other = np.ones(self.sheet.values.shape[1], bool) if is_like is None else ~is_like
         is_other[rows] = False
-        chosen, strays = _narrowest(terms, is_other)
+        chosen, strays = _narrowest(terms, is_other, given)
         if not chosen or strays > _STRAYS * len(rows):
             return None
         flags, conditions = [term.holds(slice(None)) for term in chosen], []
@@ -185,7 +191,8 @@ class Selector:
         is_other = np.isin(values[order[0]], values[order[0], rows]) | np.isnan(values[order[0]])
         others = np.setdiff1d(np.flatnonzero(is_other), rows)
         for row in rows[:LISTED, None]:
-            left, found = others, []
+            left = others
+            found: list[Term] = []
             terms = chain((self.term(j, row) for j in order), (self.among(n, row) for n in self.by))
             for term in filter(None, terms):
                 if len(kept := left[term.holds(left)]) < len(left) or not found:

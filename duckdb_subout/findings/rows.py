@@ -9,7 +9,6 @@ from ..explanation.cells import listed
 from ..features import keys
 from ..features.columns import CATEGORY
 from ..features.feature import places_of
-from ..pipeline.entities import rank_entities
 from ..ranking.company import SEVERAL
 from ..ranking.ranker import IN_CLUMP
 from ..runtime import tasks
@@ -37,9 +36,9 @@ def _strength(inquiry: Inquiry, rows: np.ndarray) -> float:
 def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
     """One for each flagged entity."""
     source, selector, options = inquiry.source, inquiry.selector, inquiry.evidence.model.options
-    if not (entity := source.spelt(options["entity"])):
+    if (ranking := inquiry.entities) is None:
         return
-    ranking = rank_entities(inquiry.evidence, source.columns(source.id) or source.table.columns)
+    entity = source.spelt(options["entity"])
     flagged = np.flatnonzero(ranking.is_outlier & ranking.is_scored)
     time = places_of(inquiry.sheet.features).get(options["time"])
     for number in flagged[np.argsort(ranking.rank[flagged], kind="stable")][: 2 * top].tolist():
@@ -48,7 +47,7 @@ def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
         named = _named(inquiry, rows)
         whose = [selector.among(name, rows) for name in entity]
         places = [j for j in dict.fromkeys([time, *named]) if j is not None]
-        found = selector.by_terms(rows, [*whose, *selector.terms(places, rows)])
+        found = selector.by_terms(rows, selector.terms(places, rows), given=whose)
         if not found or len(found.rows) > len(rows) or len(rows) < SEVERAL:
             found = selector.by_keys(rows, places)
         name = keys.shown(entity, [keys.spellings(own.own)[0] for own in whose])
@@ -105,6 +104,8 @@ def remote(inquiry: Inquiry, is_taken: np.ndarray, top: int) -> Iterator[Draft]:
     """Of the rows that are flagged, or would be but for their company."""
     scores, values = inquiry.evidence.verdicts.scores, inquiry.sheet.values
     left = np.flatnonzero((inquiry.is_flagged | (scores.company == IN_CLUMP)) & ~is_taken)
+    if inquiry.entities and (story := inquiry.evidence.story):  # its episode speaks for an entity
+        left = left[~np.append(inquiry.entities.is_outlier, False)[story.book.ledger.entity[left]]]
     if not len(left := inquiry.in_order(left)):
         return
     middles, seeds = np.array([np.nanmedian(own) for own in values]), left

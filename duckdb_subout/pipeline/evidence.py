@@ -36,15 +36,17 @@ def scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(wanted), pa.py_buffer(offsets), data, valid)
 
 
+def gets_detail(score: np.ndarray, rank: np.ndarray | None) -> np.ndarray:
+    return (score > chances.LEAST_THRESHOLD) | (rank is not None and rank <= _DETAILED_RANKS)
+
+
 def worth_a_reason(
     score: np.ndarray, percentile: np.ndarray, rank: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Flags for the high scores that get a reason, and for those that get it in detail."""
-    in_detail = score > chances.LEAST_THRESHOLD
-    wanted = in_detail | (percentile >= 100 - _EXPLAINED_PERCENT)
-    if rank is None:
-        return wanted, in_detail
-    return wanted | (rank <= _EXPLAINED_RANKS), in_detail | (rank <= _DETAILED_RANKS)
+    detailed = gets_detail(score, rank)
+    wanted = detailed | (percentile >= 100 - _EXPLAINED_PERCENT)
+    return wanted if rank is None else wanted | (rank <= _EXPLAINED_RANKS), detailed
 
 
 def _change(verdicts: Verdicts) -> np.ndarray:
@@ -156,8 +158,8 @@ class Evidence:
         wanted |= self.model.is_peerless[self.group]
         return scattered(self.sentences(np.flatnonzero(wanted), in_detail[wanted]), wanted)
 
-    def explanations(self, rows: np.ndarray, expected: np.ndarray) -> list[list[dict]]:
-        """For each row, an entry per feature, the largest contribution first."""
+    def contributions(self, rows: np.ndarray) -> np.ndarray:
+        """By feature and row: shares of the evidence, or NaN with no score."""
         verdicts, features = self.verdicts.take(rows), self.model.features
         shares = np.full((len(features), len(rows)), np.nan)
         for group, places in by_group(np.where(verdicts.is_scored, self.group[rows], -1)):
@@ -167,6 +169,12 @@ class Evidence:
         for k in np.flatnonzero(told & verdicts.is_scored):
             named = [j for j in verdicts.scores.named[k].tolist() if j >= 0]
             shares[:, k], shares[named, k] = 0, 1 / len(named)
+        return shares
+
+    def explanations(self, rows: np.ndarray, expected: np.ndarray) -> list[list[dict]]:
+        """For each row, an entry per feature, the largest contribution first."""
+        verdicts, features = self.verdicts.take(rows), self.model.features
+        shares = self.contributions(rows)
 
         def of(k: int) -> list[dict]:
             tasks.checkpoint()

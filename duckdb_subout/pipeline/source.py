@@ -53,6 +53,11 @@ class Source:
     def columns(self, names: list[str]) -> list[pa.ChunkedArray]:
         return [self.table[name] for name in names]
 
+    @property
+    def identifying(self) -> list[pa.ChunkedArray]:
+        """The columns that tell its rows apart: the key, or else all."""
+        return self.columns(self.id) or self.table.columns
+
     def known(self) -> np.ndarray | None:
         if self.options["known"] is None:
             return None

@@ -5,11 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from .. import options as declared
+from ..bridge import direct
 from ..errors import SuboutError
 from ..extras import require
 from . import figures, page
-from .findings import gather
 from .neighbourhoods import SAMPLE, Neighbourhoods
+from .results import gather
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -21,7 +25,7 @@ __all__ = ["Report", "write_report"]
 class Report:
     """The results for `source`, a name visible on `con`, with the options of `subout.outliers`.
 
-    All queries run here, so a report outlives its connection.
+    The source is mined here, so a report outlives its connection.
     """
 
     def __init__(
@@ -37,7 +41,17 @@ class Report:
     ) -> None:
         self._figure = require("plotly.graph_objects", "report").Figure  # before the long part
         self.title = title or f"Outliers in {source}"
-        self._found = gather(con, source, id, top, catalog, options)
+        known, top = (
+            [option.name for option in declared.OPTIONS],
+            declared.checked(declared.TOP, top),
+        )
+        for name in sorted(options.keys() - set(known)):
+            raise SuboutError(f"there is no option {name!r}. The options are {', '.join(known)}")
+        arguments = declared.parse(options) | {"source": source}
+        arguments["id"] = list(id) if isinstance(id, tuple) else id
+        self._found = direct.run(
+            con, catalog, "findings", arguments, lambda call: gather(call, top)
+        )
 
     def cluster_map(self) -> Figure:
         """The largest clusters against the columns of their subspaces."""
@@ -49,11 +63,14 @@ class Report:
 
     def outlier(self, place: int = 1) -> Figure:
         """The row at `place` in the ranking, from 1, among its neighbours in its subspace."""
-        listed = self._found.outliers
+        listed = self._found.alerts
         if not 1 <= place <= len(listed):
             raise SuboutError(f"place must be from 1 to {len(listed)}, not {place}; see top=")
-        view = Neighbourhoods(self._found, SAMPLE).of(listed[place - 1])
-        return self._figure(figures.with_reason(figures.neighbourhood(view), listed[place - 1]))
+        alert = listed[place - 1]
+        figure = figures.neighbourhood(Neighbourhoods(self._found, SAMPLE).of(alert))
+        (label,) = self._found.labels(np.array([alert.row]))
+        figure["layout"] |= figures.heading(figure, f"{alert.rank or '-'}. {label}", alert.reason)
+        return self._figure(figure)
 
     def write(self, path: str | os.PathLike) -> None:
         """Write the HTML file, replacing any file at `path`."""

@@ -1,17 +1,21 @@
-"""Where a feature's values are drawn, and how far apart they count as."""
+"""Where a feature's values are drawn, how they are labelled, and how far apart they count as."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ..features.columns import CATEGORY, DATE, NUMBER
+from ..features.columns import CATEGORY, DATE, DAY, NUMBER
 from ..features.feature import Feature
+from .results import text_of
 
 _LIMIT = 1e100  # anything beyond is drawn at the edge, like infinity
 _LONG_TAIL = 8  # a top this many times further from the median than the bottom: logarithmic
-_CATEGORIES = 12
+_CATEGORIES = 10
 _JITTER = 0.3
+_PROBES = 1 << 14  # rows that give the percentiles
+_TICKS = 5  # at most, which fit under the narrowest panel
 
 
 class Placed(NamedTuple):
@@ -19,46 +23,68 @@ class Placed(NamedTuple):
     ticks: dict[float, str]  # none for plain numbers, which plotly labels itself
 
 
+def _log_ticks(low: float, high: float) -> list[float]:
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        ticks = [float(f"{step}e{power}") for power in powers for step in steps]
+        if len(ticks := [tick for tick in ticks if low <= tick <= high]) <= _TICKS:
+            break
+    return ticks[:: math.ceil(len(ticks) / _TICKS)] if len(ticks) > 1 else [low, high]
+
+
 class Axis:
-    """One feature, over the rows of one partition."""
+    """One feature, over some rows."""
 
     def __init__(self, feature: Feature, values: np.ndarray) -> None:
         self.feature, self.values = feature, values
         finite = values[np.abs(values) < _LIMIT]
         finite = finite if len(finite) else np.zeros(1)
-        low, usual_low, median, usual_high, high = np.percentile(finite, [0, 1, 50, 99, 100])
+        low, high, probes = finite.min(), finite.max(), finite[:: len(finite) // _PROBES + 1]
+        usual_low, median, usual_high = np.percentile(probes, [1, 50, 99])
         long_tail = low > 0 and high > 10 * low and high - median > _LONG_TAIL * (median - low)
-        self.is_log = bool(feature.kind == NUMBER and long_tail)
+        self.is_log = bool(feature.kind == NUMBER and long_tail and not feature.origin)
         margin = (high - low) / 10 or 1
         self.edges = (low / 2, high * 2) if self.is_log else (low - margin, high + margin)
         usual = np.diff(self._straight(np.array([usual_low, usual_high])))[0]
         self.span = usual or np.diff(self._straight(np.array(self.edges)))[0] or 1.0
-        self.points = self._straight(values) / self.span
 
     def _straight(self, values: np.ndarray) -> np.ndarray:
         values = values.clip(*self.edges)
         return np.log10(values) if self.is_log else values
 
-    def gaps(self, row: int) -> np.ndarray:
-        """Each row's squared distance from `row`. Another category is a whole usual range away."""
+    @cached_property
+    def _points(self) -> np.ndarray:
+        return self._straight(self.values) / self.span
+
+    def gaps(self, row: int, rows: np.ndarray) -> np.ndarray:
+        """Their squared distances from `row`. Another category is a whole usual range away."""
         if self.feature.kind == CATEGORY:
-            return np.where(np.isnan(self.values), np.nan, self.values != self.values[row])
-        return (self.points - self.points[row]) ** 2
+            return np.abs(np.sign(self.values[rows] - self.values[row]))
+        return np.square(self._points[rows] - self._points[row])
+
+    def within(self, row: int, gap: float) -> np.ndarray:
+        """The rows that have at most such a squared distance, and perhaps a few more."""
+        if self.feature.kind == CATEGORY:
+            return np.flatnonzero((self.values == self.values[row]) | (gap >= 1))
+        centre, reach = self._points[row], 1.001 * math.sqrt(gap)
+        return np.flatnonzero((self._points >= centre - reach) & (self._points <= centre + reach))
 
     def place(self, values: np.ndarray, exact: int) -> Placed:
         """Positions for `values`, of which the first `exact` are marked points, never jittered."""
-        if self.feature.kind == CATEGORY:
+        feature = self.feature
+        if feature.kind == CATEGORY:
             return self._place_categories(values, exact)
         drawn = values.clip(*self.edges)
+        low, high = float(np.fmin.reduce(drawn)), float(np.fmax.reduce(drawn))
         if self.is_log:
-            return Placed([float(f"{v:.5g}") if v == v else None for v in drawn.tolist()], {})
-        digits = 4 - math.floor(math.log10(self.span))
-        positions = [round(v, digits) if v == v else None for v in drawn.tolist()]
-        if self.feature.kind == NUMBER:
-            return Placed(positions, {})
-        step = 86_400 if self.feature.kind == DATE else 1
-        ticks = (np.linspace(np.nanmin(drawn), np.nanmax(drawn), 4) / step).round() * step
-        return Placed(positions, {tick: self.feature.text(tick) for tick in ticks.tolist()})
+            positions = [float(f"{v:.5g}") if v == v else None for v in drawn.tolist()]
+            ticks = _log_ticks(low, high)
+        else:
+            digits, step = 4 - math.floor(math.log10(self.span)), DAY if feature.kind == DATE else 1
+            positions = [round(v, digits) if v == v else None for v in drawn.tolist()]
+            is_plain = feature.kind == NUMBER and not feature.origin
+            ticks = [] if is_plain else ((np.linspace(low, high, 3) / step).round() * step).tolist()
+        return Placed(positions, {tick: text_of(feature, tick) for tick in ticks})
 
     def _place_categories(self, codes: np.ndarray, exact: int) -> Placed:
         present, counts = np.unique(codes[codes == codes], return_counts=True)

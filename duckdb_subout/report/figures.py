@@ -10,13 +10,17 @@ import numpy as np
 from ..features.columns import CATEGORY
 from ..features.feature import Feature
 from .axes import Axis, Placed, jitter
-from .findings import Findings, Outlier
 from .neighbourhoods import MARKED, View
+from .results import Results
+from .timelines import Timeline
 
 Figure = dict[str, Any]
 MAP_CLUSTERS, MAP_COLUMNS = 30, 80
-_LABELLED_COLUMNS = 8  # beyond this, cells are too narrow for their text
+_LABELLED_COLUMNS = 20  # beyond this, cells have no text
+_PROBES = 4096  # rows that show where a range lies in its column
+_LETTER = 7  # pixels
 _RED, _BLUE, _GREY, _INK, _GRID = "#d1341f", "#2166ac", "#b4bcc6", "#1f2933", "#e8ebef"
+_NUMBERS = ",.12~g"  # as the lists write them
 _LINES = {"gridcolor": _GRID, "zeroline": False, "automargin": True}
 
 
@@ -52,70 +56,81 @@ def _message(text: str) -> Figure:
     return _figure([], 140, annotations=[note], xaxis={"visible": False}, yaxis={"visible": False})
 
 
-def _ticks(ticks: dict[float, str], most: int = 24) -> dict:
+def _ticks(ticks: dict[float, str], most: int = 26) -> dict:
     return {"tickvals": list(ticks), "ticktext": [_text(text, most) for text in ticks.values()]}
 
 
-def score_distribution(found: Findings) -> Figure:
-    edges = np.histogram_bin_edges(found.scores[~np.isnan(found.scores)], 60)
+def score_distribution(found: Results) -> Figure:
+    scores, is_scored = found.inquiry.scores, found.is_scored
+    edges = np.histogram_bin_edges(scores[is_scored], 60)
     kinds = (
-        ("not flagged", found.verdicts == 0, _BLUE),
-        ("outlier", found.verdicts == 1, _RED),
-        ("not judged", np.isnan(found.verdicts), _GREY),
+        ("not flagged", is_scored & ~found.is_flagged, _BLUE),
+        ("flagged", found.is_flagged, _RED),
     )
     bars = [
         {
             "type": "bar",
             "name": name,
             "x": ((edges[1:] + edges[:-1]) / 2).tolist(),
-            "y": np.histogram(found.scores[rows], edges)[0].tolist(),
+            "y": np.histogram(scores[rows], edges)[0].tolist(),
             "marker": {"color": colour, "opacity": 0.65},
             "hovertemplate": "%{y:,} rows near %{x:.2f}",
         }
         for name, rows, colour in kinds
         if rows.any()
     ]
-    x = _LINES | {"title": {"text": "outlier_score"}}
-    y = _LINES | {"title": {"text": "rows (log scale)"}, "type": "log", "dtick": 1}
+    x = _LINES | {"title": {"text": "score"}, "tickformat": _NUMBERS}
+    y = _LINES | {
+        "title": {"text": "rows (log scale)"},
+        "type": "log",
+        "dtick": 1,
+        "tickformat": ",",
+    }
     return _figure(bars, 280, xaxis=x, yaxis=y, barmode="overlay", bargap=0.05, showlegend=True)
 
 
-def _side(feature: Feature, bound: dict) -> str:
+def _side(feature: Feature, bound: dict) -> list[str]:
+    """A line for each end."""
     if feature.kind == CATEGORY:
-        return bound["category"] or ""
-    ends = [feature.text(bound[end]) for end in ("low", "high") if bound[end] is not None]
-    return " to ".join(dict.fromkeys(ends))
+        return [clipped(bound["category"] or "", 24)]
+    low, high = (feature.text(bound[end] - feature.origin) for end in ("low", "high"))
+    return [low] if low == high else [low, f"to {high}"]
 
 
 def _level(values: np.ndarray, bound: dict) -> float:
     """The percentile of the middle of a cluster's range among a column's values."""
-    if bound["low"] is None or bound["high"] is None:
+    if "low" not in bound:
         return 50
     middle = (values < bound["low"]).sum() + (values <= bound["high"]).sum()
     return round(50 * float(middle) / max(1, int((values == values).sum())))
 
 
-def cluster_map(found: Findings) -> Figure:
+def cluster_map(found: Results) -> Figure:
+    """The page gives it at least the width in `meta`, so that no text is cut."""
     clusters = found.clusters[:MAP_CLUSTERS]
     if not clusters:
         return _message("No cluster was found.")
     uses = Counter(name for cluster in clusters for name in cluster["subspace"])
-    kept = sorted(found.features, key=lambda name: -uses[name])[:MAP_COLUMNS]
-    names = [name for name in found.features if name in kept]
+    kept = dict(uses.most_common(MAP_COLUMNS))
+    places = {f.name: j for j, f in enumerate(found.features) if f.name in kept}
+    names, probes = list(places), found.values[:, :: found.values.shape[1] // _PROBES + 1]
     levels, sides, notes = (
         np.full((len(clusters), len(names)), blank, object) for blank in (None, "", "")
     )
+    letters = 2
     for line, cluster in enumerate(clusters):
-        for bound in cluster["bounds"]:
-            if (name := bound["feature"]) in names:
-                cell, side = (line, names.index(name)), _side(found.features[name], bound)
-                levels[cell], sides[cell] = _level(found.values[name], bound), _text(side, 24)
-                notes[cell] = f"cluster {cluster['cluster_id']}<br>{_text(name)}: {_text(side, 60)}"
+        for bound in (bound for bound in cluster["bounds"] if bound["feature"] in places):
+            name, j = bound["feature"], places[bound["feature"]]
+            cell, side = (line, names.index(name)), _side(found.features[j], bound)
+            levels[cell] = _level(probes[j] + float(found.features[j].origin), bound)
+            notes[cell] = f"{_text(name)}: {_text(' '.join(side), 80)}"
+            if len(names) <= _LABELLED_COLUMNS:
+                sides[cell], letters = "<br>".join(map(_text, side)), max(letters, *map(len, side))
     cells = {
         "type": "heatmap",
         "z": levels.tolist(),
         "text": sides.tolist(),
-        "texttemplate": "%{text}" if len(names) <= _LABELLED_COLUMNS else "",
+        "texttemplate": "%{text}",
         "textfont": {"size": 11, "color": _INK},
         "hovertext": notes.tolist(),
         "hoverinfo": "text",
@@ -127,20 +142,32 @@ def cluster_map(found: Findings) -> Figure:
         "colorscale": [[0, "#7fb2dd"], [0.5, "#d9d6cf"], [1, "#f2a35e"]],
         "colorbar": {"thickness": 8, "outlinewidth": 0} | _ticks({5: "low", 95: "high"}),
     }
-    rows = [f"{cluster['cluster_id']}: {cluster['size']:,} rows" for cluster in clusters]
-    bare = _LINES | {"showgrid": False, "ticks": ""}
+    rows = [
+        f"{own['cluster_id']}: {own['size']:,} rows"
+        + f", {own['partition']}" * bool(own["partition"])
+        for own in clusters
+    ]
+    bare = _LINES | {"showgrid": False, "ticks": "", "fixedrange": True}
     x = bare | _ticks(dict(enumerate(names))) | {"side": "top"}
-    y = bare | _ticks(dict(enumerate(rows))) | {"autorange": "reversed"}
-    return _figure([cells], max(280, 110 + 24 * len(clusters)), xaxis=x, yaxis=y)
+    y = bare | _ticks(dict(enumerate(rows)), 48) | {"autorange": "reversed"}
+    width = 130 + _LETTER * (min(max(map(len, rows)), 48) + (letters + 1) * len(names))
+    height = 120 + _LETTER * min(max(map(len, names)), 26) // 2 + 36 * len(clusters)
+    return _figure([cells], height, xaxis=x, yaxis=y, meta={"width": width})
 
 
-def _axis(axis: Axis, placed: Placed, letters: int) -> dict:
-    text = _wrapped(axis.feature.name + " (log scale)" * axis.is_log, letters, 3 * letters)
+def _axis(axis: Axis, placed: Placed) -> dict:
+    text = _wrapped(axis.feature.name + " (log scale)" * axis.is_log, 32, 90)
     title = {"text": text, "font": {"size": 12}, "standoff": 8}
-    layout = _LINES | {"title": title, "type": "log" if axis.is_log else "linear"}
-    if axis.is_log:  # plotly's own labels between the powers of ten are bare digits
-        layout["tickformat"] = ",~g"
-    return layout | (_ticks(placed.ticks) if placed.ticks else {})
+    layout = _LINES | {"title": title, "type": "log" if axis.is_log else "linear", "showline": True}
+    layout |= {"linecolor": _GREY, "tickformat": "d" if axis.feature.is_year else _NUMBERS}
+    return layout | (_ticks(placed.ticks) if placed.ticks else {"nticks": 5})
+
+
+def _strip(count: int, exact: int) -> tuple[dict, list]:
+    """An axis for rows that have no second value to be drawn by."""
+    title = {"text": "rows, spread out", "font": {"size": 12}}
+    axis = {"title": title, "showticklabels": False, "showgrid": False, "zeroline": False}
+    return axis, jitter(count, exact).tolist()
 
 
 def _layers(view: View) -> list[tuple[slice, dict]]:
@@ -163,6 +190,7 @@ def _layers(view: View) -> list[tuple[slice, dict]]:
             | {"hoverinfo": "text" if notes[points] else "skip"},
         )
         for points, name, marker in styles
+        if name != "expected" or view.placed[0].positions[1] is not None
     ]
 
 
@@ -171,14 +199,13 @@ def neighbourhood(view: View) -> Figure:
     if not view.axes:
         return _message("There is nothing to draw for this row.")
     pairs = zip(view.axes, view.placed, strict=True)
-    letters = min(40, 90 // max(1, len(view.axes) - 1))  # that fit under a panel
-    up, *across = [(_axis(axis, placed, letters), placed.positions) for axis, placed in pairs]
+    up, *across = [(_axis(axis, placed), placed.positions) for axis, placed in pairs]
     if not across:
-        across, up = [up], ({"visible": False}, jitter(len(up[1]), MARKED).tolist())
+        across, up = [up], _strip(len(up[1]), MARKED)
     data, layout, width = [], {"yaxis": up[0]}, 1 / len(across)
     for panel, (axis, positions) in enumerate(across):
-        suffix = str(panel + 1) if panel else ""
-        layout[f"xaxis{suffix}"] = axis | {"domain": [panel * width, (panel + 0.94) * width]}
+        suffix, domain = str(panel + 1) if panel else "", [panel * width, (panel + 0.9) * width]
+        layout[f"xaxis{suffix}"] = axis | {"domain": domain, "anchor": "y"}
         data += [
             trace
             | {"x": positions[points], "y": up[1][points], "xaxis": f"x{suffix}"}
@@ -188,12 +215,36 @@ def neighbourhood(view: View) -> Figure:
     return _figure(data, 360, **layout)
 
 
-def with_reason(figure: Figure, outlier: Outlier) -> Figure:
-    """The figure under a title, for where no page around it gives the reason."""
-    heading = f"{outlier.rank or '-'}. {_text(outlier.label, 80)}"
-    text = f"<b>{heading}</b><br>{_wrapped(outlier.reason, 90, 500)}"
+def timeline(found: Results, line: Timeline) -> Figure:
+    """An entity's rows in time, with its episode marked."""
+    times = [(line.clock.exact_text(own) or "").removesuffix("+00") for own in line.times.tolist()]
+    notes = [_text(label, 60) for label in found.labels(line.rows[: line.marked])]
+    if line.measure is None:
+        y, heights = _strip(len(times), 0)
+    else:
+        axis = Axis(found.features[line.measure], found.values[line.measure, line.rows])
+        placed = axis.place(axis.values, 0)
+        y, heights = _axis(axis, placed), placed.positions
+    others = "its other rows" if len(times) == line.population else "some of its other rows"
+    layers: tuple[tuple[slice, str, dict, list], ...] = (
+        (slice(line.marked, None), others, {"color": "#8894a2", "size": 5}, []),
+        (slice(line.marked), "the episode", {"color": _RED, "size": 8}, notes),
+    )
+    data = [
+        {"type": "scatter", "mode": "markers", "name": name, "marker": marker, "xaxis": "x"}
+        | {"x": times[points], "y": heights[points], "hovertext": own, "hoverinfo": "x+y+text"}
+        for points, name, marker, own in layers
+    ]
+    span: dict = {"type": "rect", "x0": times[0], "x1": times[line.marked - 1], "yref": "paper"}
+    span |= {"y0": 0, "y1": 1, "fillcolor": _RED, "opacity": 0.12, "line": {"color": _RED}}
+    x = _LINES | {"title": {"text": _text(line.clock.name)}, "type": "date"}
+    return _figure(data, 320, xaxis=x, yaxis=y, shapes=[span], showlegend=True)
+
+
+def heading(figure: Figure, label: str, reason: str) -> dict:
+    """A layout with a title, for where no page around the figure says whose it is."""
+    text = f"<b>{_text(label, 90)}</b><br>{_wrapped(reason, 110, 550)}"
     layout, room = figure["layout"], 40 + 18 * text.count("<br>")
     title = {"text": text, "font": {"size": 13}, "x": 0.01, "y": 0.95, "yanchor": "top"}
     margin = layout["margin"] | {"t": layout["margin"]["t"] + room}
-    layout = layout | {"title": title, "margin": margin, "height": layout["height"] + room}
-    return figure | {"layout": layout}
+    return {"title": title, "margin": margin, "height": layout["height"] + room}

@@ -1,4 +1,4 @@
-"""Choosing the rows to draw around an outlier: the nearest in its subspace, and a sample."""
+"""Choosing the rows to draw around an alert: the nearest in its subspace, and a sample."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,10 +7,11 @@ import numpy as np
 
 from ..features.columns import CATEGORY
 from .axes import Axis, Placed
-from .findings import Findings, Outlier, label
+from .results import Alert, Results, text_of
 
 SAMPLE, NEAREST = 1000, 25
-MARKED = 2  # points come in this order: the outlier, what was expected, the nearest, the sample
+MARKED = 2  # points come in this order: the alert, what was expected, the nearest, the sample
+_PROBES = 1 << 14  # rows whose nearest bound the search
 
 
 class View(NamedTuple):
@@ -21,51 +22,58 @@ class View(NamedTuple):
 
 
 class Neighbourhoods:
-    def __init__(self, found: Findings, sample: int) -> None:
-        self.found, self.sample = found, sample
-        self._rows = lru_cache(64)(lambda part: np.flatnonzero(found.partitions == part))
+    def __init__(self, found: Results, sample: int) -> None:
+        self.found, self.sample, self._groups = found, sample, found.inquiry.evidence.group
+        self._rows = lru_cache(64)(lambda group: np.flatnonzero(self._groups == group))
         self._axis = lru_cache(32)(
-            lambda part, name: Axis(found.features[name], found.values[name][self._rows(part)])
+            lambda group, j: Axis(found.features[j], found.values[j, self._rows(group)])
         )
 
-    def of(self, outlier: Outlier) -> View:
-        found, part = self.found, self.found.partitions[outlier.row]
-        rows = self._rows(part)
-        own = int(np.searchsorted(rows, outlier.row))
-        axes = [self._axis(part, name) for name in outlier.subspace]
-        axes = [axis for axis in axes if not np.isnan(axis.values[own])]
-        if not axes:
+    def of(self, alert: Alert) -> View:
+        found, rows = self.found, self._rows(group := self._groups[alert.row])
+        own = int(np.searchsorted(rows, alert.row))
+        named = [j for j in alert.subspace if not np.isnan(found.values[j, alert.row])]
+        if not (axes := [self._axis(group, j) for j in named]):
             return View([], [], [], len(rows))
         nearest = _nearest(axes, own)
         sample = np.random.default_rng(0).choice(len(rows), min(self.sample, len(rows)), False)
-        drawn = np.concatenate([[own], nearest, sample[~np.isin(sample, [own, *nearest])]])
-        values = np.array([np.insert(a.values[drawn], 1, _expected(outlier, a)) for a in axes])
-        names = [label(found.key, found.has_id, row) for row in rows[nearest].tolist()]
-        named = zip([outlier.label, "expected", *names], values.T.tolist(), strict=False)
-        notes = [[name, *_described(axes, point)] for name, point in named]
+        drawn = np.concatenate([[own, own], nearest, sample[~np.isin(sample, [own, *nearest])]])
+        values = np.array([axis.values[drawn] for axis in axes])
+        mended = [
+            alert.expected.get(j, value) for j, value in zip(named, values[:, 0], strict=True)
+        ]
+        values[:, 1] = mended if alert.expected.keys() & named else np.nan
+        first, *others = found.labels(rows[np.append(own, nearest)])
+        points = zip([first, "expected", *others], values.T.tolist(), strict=False)
+        notes = [[name, *_described(axes, point)] for name, point in points]
         placed = [axis.place(column, MARKED) for axis, column in zip(axes, values, strict=True)]
         return View(axes, placed, notes, len(rows))
 
 
 def _described(axes: list[Axis], point: list[float]) -> list[str]:
     pairs = zip((axis.feature for axis in axes), point, strict=True)
-    return [f"{feature.name}: {feature.text(value)}" for feature, value in pairs if value == value]
+    return [f"{feature.name}: {text_of(feature, v)}" for feature, v in pairs if v == v]
 
 
 def _nearest(axes: list[Axis], own: int) -> np.ndarray:
-    """The closest rows among all that have the subspace's values, the closest first."""
-    gaps = np.sum([axis.gaps(own) for axis in axes], axis=0)
-    gaps[own] = np.nan
-    closest = np.argpartition(gaps, min(NEAREST, len(gaps) - 1))[:NEAREST]  # NaN sorts last
-    closest = closest[~np.isnan(gaps[closest])]
-    return closest[np.argsort(gaps[closest], kind="stable")]
+    """The closest rows among all that have the subspace's values, the closest first. In
+    categories alone, a row that shares none is not close."""
+    are_codes = all(axis.feature.kind == CATEGORY for axis in axes)
 
+    def closest(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = rows[rows != own]
+        gaps = np.sum([axis.gaps(own, rows) for axis in axes], axis=0)
+        best = (
+            np.argpartition(gaps, NEAREST)[:NEAREST]
+            if len(rows) > NEAREST
+            else np.arange(len(rows))
+        )
+        best = best[np.argsort(gaps[best], kind="stable")]  # NaN sorts last
+        best = best[gaps[best] < (len(axes) if are_codes else np.inf)]
+        return rows[best], gaps[best]
 
-def _expected(outlier: Outlier, axis: Axis) -> float:
-    """The expected value of the feature that contributes most, and the row's own of the rest."""
-    feature = axis.feature
-    entry = next(entry for entry in outlier.explanation if entry["feature"] == feature.name)
-    field = "expected" if feature.name == outlier.subspace[0] else "value"
-    if feature.kind == CATEGORY:
-        return feature.labels.index(entry[field]) if entry[field] in feature.labels else np.nan
-    return np.nan if entry[f"{field}_number"] is None else entry[f"{field}_number"]
+    n = len(axes[0].values)
+    rows, gaps = closest(np.arange(0, n, step := n // _PROBES + 1))
+    if step == 1:
+        return rows
+    return closest(axes[0].within(own, gaps[-1] if len(rows) == NEAREST else np.inf))[0]

@@ -1,76 +1,42 @@
-"use strict";
-// Users' text reaches the page only as text nodes, or already escaped inside a figure.
-const byId = (id) => document.getElementById(id);
-const content = JSON.parse(byId("content").textContent);
-const config = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]] };
+// The page, from its content.
+const content = JSON.parse(find("#content").textContent);
 
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
+function findingLine({ finding_id: number, kind, description, predicate, examples }) {
+  const text = element("div", {},
+    element("p", {}, element("span", { className: kind === "segment" ? "kind segment" : "kind" }, kind), description),
+    element("p", { className: "where note" }, `${examples} · WHERE `, element("code", {}, predicate)));
+  const own = content.alerts.items.filter(({ findings }) => findings.includes(number));
+  const button = element("button", { hidden: !own.length, onclick: () => alerts.reset(number, own) }, "Show rows");
+  return element("li", {}, element("b", {}, number), text, button);
 }
 
-function fillTable(id, { head, rows, more }) {
-  const line = (tag, cells) => element("tr", ...cells.map((cell) => element(tag, cell)));
-  const body = element("tbody", ...rows.map((cells) => line("td", cells)));
-  byId(id).replaceChildren(element("table", element("thead", line("th", head)), body));
-  if (more) {
-    const note = element("p", `and ${more.toLocaleString("en")} more`);
-    note.className = "note";
-    byId(id).append(note);
-  }
-  return [...body.rows];
+function followLink() {
+  const address = new URLSearchParams(location.hash.slice(1));
+  [alerts, accounts].forEach((queue) => queue?.follow(address));
 }
 
-function draw(id, figure, extra = {}) {
-  // Plotly writes the zoom into the layout that it is given.
-  const { data, layout } = structuredClone(figure);
-  byId(id).style.height = `${layout.height}px`;
-  Plotly.react(id, data, { ...layout, ...extra }, config);
-}
+Object.assign(find("#summary"), { textContent: content.summary.text, className: content.summary.mood });
 
-function choose(place) {
-  const outlier = content.outliers[place];
-  lines.forEach((line) => line.removeAttribute("aria-current"));
-  lines[place].setAttribute("aria-current", "true");
-  byId("label").textContent = `${outlier.rank ?? "-"}. ${outlier.label}`;
-  byId("reason").textContent = outlier.reason;
-  byId("others").textContent = outlier.others;
-  fillTable("explanation", outlier.explanation);
-  const { data, layout } = outlier.figure;
-  const whole = data.map((trace) => ({ ...data.find(({ name }) => name === trace.name), ...trace }));
-  draw("neighbourhood", { data: whole, layout });
-  const mark = { type: "line", x0: outlier.score, x1: outlier.score, yref: "paper", y0: 0, y1: 1 };
-  draw("scores", content.scores, { shapes: outlier.score === null ? [] : [{ ...mark, line: { color: "#1f2933", width: 1.5, dash: "dot" } }] });
-}
+const findings = content.findings.items.map(findingLine);
+find("#findings").hidden = !findings.length;
+find("#findings ol").append(...findings);
+find("#findings").append(folded(findings));
+find("#findings .export").onclick = () =>
+  exportCsv("findings", [content.findings, ...content.findings.items].map(({ csv }) => csv).join(""));
 
-function step(event) {
-  const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (!by) return;
-  event.preventDefault();
-  const visible = lines.filter((line) => !line.hidden);
-  visible[visible.indexOf(event.target) + by]?.focus();
-}
+const alerts = new Queue("alert", "Alerts", content.alerts);
+const accounts = content.accounts && new Queue("account", "Accounts", content.accounts);
+find("#accounts").hidden = !accounts;
 
-function filter() {
-  const wanted = byId("filter").value.toLowerCase();
-  content.outliers.forEach(({ label, reason, others }, place) => {
-    lines[place].hidden = !`${label} ${reason} ${others}`.toLowerCase().includes(wanted);
-  });
-}
+find("#cells").hidden = !content.cells.rows.length;
+fillTable(find("#cells .table"), content.cells);
+find("#cells .export").onclick = () => exportCsv("cells", content.cells.csv);
 
-byId("facts").append(...content.facts.map(([figure, name]) => element("div", element("b", figure), name)));
-byId("map-limits").textContent = content.mapLimits;
-Object.entries(content.tables).forEach(([id, table]) => fillTable(id, table));
-const lines = fillTable("ranking", {
-  head: ["rank", "row", "score", "subspace"],
-  rows: content.outliers.map((o) => [o.rank ?? "-", o.label, o.score?.toFixed(2) ?? "not judged", o.subspace]),
-});
-lines.forEach((line, place) => {
-  line.tabIndex = 0;
-  line.addEventListener("focus", () => choose(place)); // by mouse, touch or keyboard
-  line.addEventListener("keydown", step);
-});
-byId("filter").addEventListener("input", filter);
-draw("map", content.map);
-choose(0);
+Object.entries(content.tables).forEach(([id, table]) => fillTable(find(`#${id}`), table));
+find("#clusters").hidden = !content.tables.clusters.rows.length;
+find("#map-limits").textContent = content.mapLimits;
+draw(find("#map"), content.map);
+draw(find("#scores"), content.scores);
+
+addEventListener("hashchange", followLink);
+followLink();

@@ -1,0 +1,168 @@
+"""Everything that a report shows, from one run on the source."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import options as declared
+from ..bridge import descriptions
+from ..bridge.calls import Call
+from ..cells.verdict import LEAST
+from ..explanation.ranges import shown
+from ..features import keys
+from ..features.columns import CATEGORY, plain, texts, whole
+from ..features.feature import Feature
+from ..findings.choice import Finding, find
+from ..findings.inquiry import Inquiry
+from ..pipeline.evidence import gets_detail
+
+
+class Alert(NamedTuple):
+    row: int
+    rank: int | None
+    score: float | None
+    is_flagged: bool
+    reason: str
+    subspace: list[int]  # features, the largest contribution first
+    contributions: np.ndarray  # by feature
+    expected: dict[int, float]  # for the features that the rest of the row speaks against
+
+
+class Cell(NamedTuple):
+    row: int
+    feature: str
+    value: str
+    expected: str
+    reason: str
+
+
+def text_of(feature: Feature, value: float) -> str:
+    """The one way in which a report writes a value, which is that of the reasons."""
+    return "" if value != value else shown(feature, float(value))
+
+
+@dataclass(frozen=True)
+class Results:
+    inquiry: Inquiry
+    runs: list[dict]  # rows of `subout.summary`, the largest first
+    clusters: list[dict]  # rows of `subout.clusters` with their `partition`, the largest first
+    findings: list[Finding]
+    alerts: list[Alert]
+    cells: list[Cell]  # the most doubtful of the suspect ones
+    top: int
+
+    @property
+    def features(self) -> list[Feature]:
+        return self.inquiry.sheet.features
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.inquiry.sheet.values
+
+    @cached_property
+    def is_scored(self) -> np.ndarray:
+        return self.inquiry.evidence.verdicts.is_scored
+
+    @cached_property
+    def is_flagged(self) -> np.ndarray:
+        return self.inquiry.evidence.flagged() & self.is_scored
+
+    @property
+    def key_names(self) -> list[str]:
+        """Of the columns that `keys` gives. With no key, the first is a row's place, from 1."""
+        source = self.inquiry.source
+        return list(dict.fromkeys((source.id or ["row"]) + source.options["partition_by"]))
+
+    def spelt(self, names: list[str], rows: np.ndarray) -> list[tuple]:
+        """For each row, its values of some source columns as text."""
+        columns = self.inquiry.source.columns(names)
+        found = [texts(whole(plain(column.take(rows)))) for column in columns]
+        return list(zip(*found, strict=True)) if found else [()] * len(rows)
+
+    def keys(self, rows: np.ndarray) -> list[tuple]:
+        if self.inquiry.source.id:
+            return self.spelt(self.key_names, rows)
+        rest = self.spelt(self.key_names[1:], rows)
+        return [(str(row + 1), *own) for row, own in zip(rows.tolist(), rest, strict=True)]
+
+    def labels(self, rows: np.ndarray) -> list[str]:
+        """What rows are called."""
+        found = [keys.shown(self.key_names, key) for key in self.keys(rows)]
+        return found if self.inquiry.source.id else [own.replace(" = ", " ", 1) for own in found]
+
+
+def _expected(inquiry: Inquiry, rows: np.ndarray) -> dict[int, dict[int, float]]:
+    """By row and feature: of its suspect cells, and the much doubted ones of its subspace."""
+    (blamed, is_suspect), sheet = inquiry.judged, inquiry.sheet
+    chosen = np.flatnonzero(np.isin(blamed.row, rows) & (blamed.feature < len(sheet.features)))
+    named = inquiry.evidence.verdicts.scores.named[blamed.row[chosen]]
+    is_named = (named == blamed.feature[chosen, None]).any(axis=1)
+    chosen = chosen[is_suspect[chosen] | (is_named & (blamed.evidence[chosen] >= LEAST))]
+    found: dict[int, dict[int, float]] = {row: {} for row in rows.tolist()}
+    for _, doubts in inquiry.inspection.doubts(blamed, chosen):
+        for row, value in zip(doubts.rows.tolist(), doubts.expected.tolist(), strict=True):
+            if value == value != sheet.values[doubts.j, row]:
+                found[row][doubts.j] = value
+    return found
+
+
+def _alerts(inquiry: Inquiry, top: int) -> list[Alert]:
+    evidence, verdicts = inquiry.evidence, inquiry.evidence.verdicts
+    scores = np.where(verdicts.is_scored, verdicts.score, -np.inf)
+    last = max(len(scores) - top, 0)
+    rows = np.flatnonzero(scores >= np.partition(scores, last)[last])
+    rows = rows[np.lexsort((inquiry.ties(rows), -scores[rows]))[:top]]
+    ranks = np.searchsorted(-scores[rows], -scores[rows]) + 1
+    reasons = evidence.sentences(rows, gets_detail(verdicts.scores.unsteered[rows], ranks))
+    expected, shares, found = _expected(inquiry, rows), evidence.contributions(rows).T, []
+    for row, rank, reason, own in zip(rows.tolist(), ranks.tolist(), reasons, shares, strict=True):
+        named = sorted(
+            (j for j in verdicts.scores.named[row].tolist() if j >= 0), key=lambda j: -own[j]
+        )
+        is_flagged, parts = bool(evidence.flagged(slice(row, row + 1))[0]), np.nan_to_num(own)
+        alert = Alert(
+            row, rank, float(scores[row]), is_flagged, reason, named, parts, expected[row]
+        )
+        unjudged = alert._replace(rank=None, score=None, is_flagged=False)
+        found.append(alert if verdicts.is_scored[row] else unjudged)
+    return found
+
+
+def _cells(inquiry: Inquiry, top: int) -> list[Cell]:
+    judged, source, found = inquiry.judged, inquiry.source, []
+    key = source.columns(source.id + source.options["partition_by"])
+    if not (count := min(top, int(judged.is_suspect.sum()))):
+        return []
+    (rows, entries), features = inquiry.inspection.top(judged, count, key), inquiry.sheet.features
+    numbers = {f.name: j for j, f in enumerate(features) if f.kind != CATEGORY}
+    for row, entry in zip(rows, entries, strict=True):
+        value, expected = entry["value"], entry.get("expected") or ""
+        if (j := numbers.get(entry["feature"])) is not None:
+            value = text_of(features[j], inquiry.sheet.values[j, row]) or value
+            if expected and not features[j].origin:
+                expected = text_of(features[j], entry["expected_number"])
+        found.append(Cell(int(row), entry["feature"], value, expected, entry["reason"]))
+    return found
+
+
+def gather(call: Call, top: int) -> Results:
+    run = call.run(ranked=True)
+    evidence, inspection = run.evidence(), run.inspection()
+    inquiry = Inquiry(call.source, evidence, inspection, inspection.judge())
+    model = run.summarised(evidence.model)
+    runs = [descriptions.summary(model, group) for group in range(len(model.groups))]
+    clusters = [
+        entry | {"partition": runs[group]["partition_key"]}
+        for group, entry in zip(*descriptions.clusters(run), strict=True)
+    ]
+    return Results(
+        inquiry,
+        sorted(runs, key=lambda own: -own["row_count"]),
+        sorted(clusters, key=lambda own: -own["size"]),
+        find(inquiry, declared.TOP_FINDINGS.default),
+        _alerts(inquiry, top),
+        _cells(inquiry, top),
+        top,
+    )

@@ -1,0 +1,92 @@
+"""The top entities, each with the rows to draw of its history."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..features import keys
+from ..features.columns import NUMBER
+from ..features.feature import Feature
+from ..pipeline.partitions import split
+from .results import Results
+
+_POINTS = 60_000  # of all timelines, which bounds the file's size
+_MOST = 2000  # of one
+
+
+class Timeline(NamedTuple):
+    clock: Feature
+    times: np.ndarray  # of the episode's rows, and then of the others
+    measure: int | None  # the feature that gives their height
+    rows: np.ndarray
+    marked: int  # how many are the episode's
+    population: int  # of the entity
+
+
+class Account(NamedTuple):
+    label: str
+    key: tuple
+    rank: int
+    score: float
+    is_flagged: bool
+    reason: str
+    episode: np.ndarray  # rows, in the order of time
+    timeline: Timeline | None
+
+
+def _evenly(rows: np.ndarray, most: int) -> np.ndarray:
+    return rows[np.linspace(0, len(rows) - 1, most).astype(int)] if len(rows) > most else rows
+
+
+def _measure(found: Results, episode: np.ndarray) -> int | None:
+    """A number in which the episode stands out, or else one that its history follows."""
+    evidence = found.inquiry.evidence
+    assert evidence.model.history is not None
+    places = {feature.name: j for j, feature in enumerate(found.features)}
+    followed = [places.get(track.name, -1) for track in evidence.model.history.signals.tracks]
+    best = episode[np.argmax(found.inquiry.scores[episode])]
+    for j in (*evidence.verdicts.scores.named[best].tolist(), *followed):
+        is_number = j >= 0 and found.features[j].kind == NUMBER and not found.features[j].part
+        if is_number and not np.isnan(found.values[j, episode]).all():
+            return j
+    return None
+
+
+def _timeline(found: Results, rows: np.ndarray, episode: np.ndarray, most: int) -> Timeline | None:
+    history, story = found.inquiry.evidence.model.history, found.inquiry.evidence.story
+    assert history is not None and story is not None
+    times = story.book.ledger.time
+    if history.time is None or not len(episode := episode[np.isfinite(times[episode])]):
+        return None
+    others = np.setdiff1d(rows[np.isfinite(times[rows])], episode)
+    episode, others = _evenly(episode, most // 2), others[np.argsort(times[others], kind="stable")]
+    drawn = np.append(episode, _evenly(others, most - len(episode)))
+    measure = _measure(found, episode)
+    return Timeline(history.time, times[drawn], measure, drawn, len(episode), len(rows))
+
+
+def accounts(found: Results) -> list[Account]:
+    inquiry = found.inquiry
+    if (ranking := inquiry.entities) is None or inquiry.evidence.story is None:
+        return []
+    listed = np.flatnonzero(ranking.is_scored & np.asarray(ranking.reasons.is_valid()))
+    listed = listed[np.argsort(ranking.rank[listed], kind="stable")][: found.top]
+    places = np.full(len(ranking.rank) + 1, len(listed))
+    places[listed] = np.arange(len(listed))
+    owned = split(places[inquiry.evidence.story.book.ledger.entity], len(listed) + 1)
+    rows, entity, order = ranking.episodes
+    names = list(dict.fromkeys(inquiry.source.options["entity"] + inquiry.by))
+    most, result = max(min(_MOST, _POINTS // max(len(listed), 1)), 20), []
+    for number, own, mine in zip(
+        listed.tolist(), owned, split(places[entity], len(listed) + 1), strict=False
+    ):
+        episode = rows[mine][np.argsort(order[mine])]
+        (key,) = found.spelt(names, episode[:1])
+        verdict = (
+            int(ranking.rank[number]),
+            float(ranking.score[number]),
+            bool(ranking.is_outlier[number]),
+        )
+        reason, timeline = ranking.reasons[number].as_py(), _timeline(found, own, episode, most)
+        result.append(Account(keys.shown(names, key), key, *verdict, reason, episode, timeline))
+    return result
