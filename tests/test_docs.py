@@ -6,6 +6,7 @@ import pytest
 from support import ROOT, column, rows, run_script
 
 from duckdb_subout.bridge.schemas import RESULTS
+from duckdb_subout.cli import main
 from duckdb_subout.options import OPTIONS, TOP
 
 BANK = ROOT / "examples" / "bank.sql"
@@ -51,15 +52,25 @@ def test_the_laundering_example_queues_the_guilty_accounts(bank):
 
 
 def test_the_quality_gate_stops_only_the_broken_loads(bank):
-    assert {row["load"]: row["verdict"] for row in example(bank, "quality_gate.sql")} == {
-        "clean": "pass",
-        "amounts in cents": "stop: unusual rows",
-        "hours lost": "stop: missing values",
-        "channel renamed": "stop: new categories",
-    }
+    found = example(bank, "quality_gate.sql")
+    assert [(row["load"], row["feature"], row["kind"]) for row in found] == [
+        ("monday", "channel", "new category"),
+        ("saturday", "amount", "scale"),
+        ("sunday", "hour", "blanks"),
+    ]
+
+
+def test_the_first_command_prints_what_the_readme_shows(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    readme = (ROOT / "README.md").read_text("utf-8")
+    line = re.search(r"^    \./run (.*)", readme, re.MULTILINE)[1]
+    for command in line.replace("examples/", f"{ROOT}/examples/").split(" && ./run "):
+        assert main(command.split()) == 0
+    assert f"```text\n{capsys.readouterr().out}```" in readme
 
 
 def test_the_cleaning_example_mends_every_fault_that_it_planted(bank):
+    bank.sql((BANK.parent / "orders.sql").read_text("utf-8")).write_csv("orders.csv")
     assert example(bank, "cleaning.sql") == [{"suspect_cells": 0}]
     faults = column(bank, "SELECT order_id FROM faults ORDER BY 1")
     assert faults == [31, 77, 250, 404, 700, 1250, 1400, 1500]

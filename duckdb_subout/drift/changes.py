@@ -143,7 +143,9 @@ class Comparison:
         if value != high or (self._feature.kind == CATEGORY and value == len(self._feature.labels)):
             return None
         fitted = np.diff(self._ranks(value))
-        if not self._among_filled(filled, fitted).risen()[0]:
+        shares = self._among_filled(filled, fitted)
+        rest = shares.sizes._replace(load=shares.sizes.load - 1)  # the first row sets the value
+        if not shares._replace(sizes=rest).risen()[0]:
             return None
         return Change("constant", self._words(self._is(value), filled, fitted[0]))
 

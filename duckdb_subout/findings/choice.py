@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from ..explanation.cells import listed
 from ..features.expressions import evaluate
 from ..runtime import tasks
-from . import rows, values
+from . import rows, segments, values
 from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
 
 _SAME = 0.8  # of their rows, and two findings are one
@@ -26,7 +26,7 @@ def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
     for draft in found:  # a row can be odd even for its segment
         own = draft.selection.rows
         is_taken[own[~inquiry.is_flagged[own]] if draft.kind == "segment" else own] = True
-    return [*found, *rows.remote(inquiry, is_taken, top), *rows.segments(inquiry)]
+    return [*found, *rows.remote(inquiry, is_taken, top), *segments.drafts(inquiry)]
 
 
 def _distinct(inquiry: Inquiry, drafts: list[Draft], top: int) -> list[tuple[Draft, list[int]]]:

@@ -20,17 +20,15 @@ def _beyond(falling: np.ndarray, rows: int, wide: float) -> int:
     """How many of the `falling` distances from the median lie beyond a gap."""
     most = max(min(int(_MOST * rows), len(falling) - _LEVELS), 0)
     found = np.flatnonzero(falling[:most] >= wide * falling[1 : most + 1])
-    spacings = (found + 1) * np.log(falling[found] / falling[found + 1])
-    for k in np.argsort(-spacings, kind="stable")[:_LEVELS].tolist():
+    gaps = np.log(falling[found] / falling[found + 1])
+    for k in np.argsort(-(found + 1) * gaps, kind="stable")[:_LEVELS].tolist():
         count = int(found[k]) + 1
         inner = falling[count:]
         tail = inner[: max(min(_WITNESSES + len(inner) // 10, len(inner) // 2), 2)]
         mean = max(float(np.log(tail[:-1] / tail[-1]).mean()), _LIGHTEST)
-        if (
-            count > 1
-            and spacings[k] >= _EVIDENCE * mean
-            and np.count_nonzero(np.diff(inner)) >= _LEVELS
-        ):
+        # Ratios are large near the median too, and a mean from few rows may be too low.
+        evidence = len(tail) * np.log1p(gaps[k] / (mean / count + 1 / len(inner)) / len(tail))
+        if count > 1 and evidence >= _EVIDENCE and np.count_nonzero(np.diff(inner)) >= _LEVELS:
             return count
     return 0
 

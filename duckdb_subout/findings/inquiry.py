@@ -1,5 +1,6 @@
 """What findings are made from, and a finding before it is ranked."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from .predicates import Selection, Selector
 
 CERTAIN = 10.0  # the strength of a fault that can be named; no score counts for more
 SEGMENT = 1.0  # that of rows which are only another kind
+ORDINARY = 1.0  # the score of one sound row in ten
 _CHANCE = 1e-4  # that rows share a category, below which it is worth saying
 ROWS = "\0rows"  # in a description, stands for the count of its rows
 
@@ -88,6 +90,12 @@ class Inquiry:
         if not self.evidence.model.options["entity"]:
             return None
         return rank_entities(self.evidence, self.source.identifying)
+
+    def named(self, rows: np.ndarray) -> list[int]:
+        """The features in which most of some rows stand out, the commonest first."""
+        named = self.evidence.verdicts.scores.named[rows]
+        uses = Counter(named[named >= 0].tolist()).most_common()
+        return [j for k, (j, count) in enumerate(uses) if not k or 2 * count >= len(rows)]
 
     def ties(self, rows: np.ndarray) -> np.ndarray:
         """Numbers that order rows by their keys or values, and never by their position."""

@@ -1,32 +1,18 @@
-"""Findings from whole rows: episodes of an entity, clumps, lone rows and segments."""
+"""Findings from whole rows: episodes of an entity, clumps and lone rows."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..explanation.cells import listed
 from ..features import keys
-from ..features.columns import CATEGORY
 from ..features.feature import places_of
 from ..ranking.company import SEVERAL
 from ..ranking.ranker import IN_CLUMP
 from ..runtime import tasks
-from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
+from .inquiry import ORDINARY, ROWS, SEGMENT, Draft, Inquiry, weight
 
-_ORDINARY = 1.0  # the score of one sound row in ten; a clump takes in no row below it
 _SHARED, _KINDS = 0.6, 1000  # of their features, in so many groups of lone rows at most
-_SMALL = 0.1  # of the rows, the most that a segment has
-_MANY = 0.25  # of its rows are unusual
-_NAMED = 3
-
-
-def _named(inquiry: Inquiry, rows: np.ndarray) -> list[int]:
-    """The features in which most of some rows stand out, the commonest first."""
-    uses = Counter(
-        j for j in inquiry.evidence.verdicts.scores.named[rows].ravel().tolist() if j >= 0
-    )
-    return [j for k, (j, count) in enumerate(uses.most_common()) if not k or 2 * count >= len(rows)]
 
 
 def _strength(inquiry: Inquiry, rows: np.ndarray) -> float:
@@ -44,7 +30,7 @@ def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
     for number in flagged[np.argsort(ranking.rank[flagged], kind="stable")][: 2 * top].tolist():
         tasks.checkpoint()
         rows = inquiry.in_order(ranking.episodes[0, ranking.episodes[1] == number])
-        named = _named(inquiry, rows)
+        named = inquiry.named(rows)
         whose = [selector.among(name, rows) for name in entity]
         places = [j for j in dict.fromkeys([time, *named]) if j is not None]
         found = selector.by_terms(rows, selector.terms(places, rows), given=whose)
@@ -57,7 +43,7 @@ def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
 
 def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray, middles: np.ndarray) -> np.ndarray:
     """Those of `rows` that are nearer to the rows `like` than half their way from the bulk."""
-    for j in _named(inquiry, like):
+    for j in inquiry.named(like):
         values = inquiry.sheet.values[j]
         if inquiry.sheet.is_category(j):
             rows = rows[values[rows] == values[like[0]]]
@@ -68,9 +54,9 @@ def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray, middles: np.ndar
 
 
 def _clump(inquiry: Inquiry, rows: np.ndarray) -> Draft | None:
-    named = _named(inquiry, rows)
+    named = inquiry.named(rows)
     terms = inquiry.selector.terms(named, rows)
-    if not (found := inquiry.selector.by_terms(rows, terms, inquiry.scores > _ORDINARY)):
+    if not (found := inquiry.selector.by_terms(rows, terms, inquiry.scores > ORDINARY)):
         return None
     words = f"{ROWS} with {listed(list(found.words))} lie together, apart from the rest"
     words, strength = words + inquiry.shared(found.rows, named), _strength(inquiry, rows)
@@ -80,7 +66,7 @@ def _clump(inquiry: Inquiry, rows: np.ndarray) -> Draft | None:
 
 def _alike(inquiry: Inquiry, rows: np.ndarray) -> Draft:
     """Rows that stand out in the same columns, each in its own way."""
-    named = _named(inquiry, rows)
+    named = inquiry.named(rows)
     words = f"{ROWS} are unusual in {listed(inquiry.names(named))}"
     found, strength = inquiry.selector.shortest(rows, named), _strength(inquiry, rows)
     return Draft("unusual", words, found, named, strength, inquiry.reason(rows[0]))
@@ -122,33 +108,3 @@ def remote(inquiry: Inquiry, is_taken: np.ndarray, top: int) -> Iterator[Draft]:
     groups = _by_subspace(inquiry, left[inquiry.is_flagged[left]])
     groups.sort(key=lambda own: -weight(_strength(inquiry, own), len(own)))
     yield from (_alike(inquiry, own) for own in groups[:top])
-
-
-def _kinds(inquiry: Inquiry, j: int, excused: np.ndarray) -> Iterator[np.ndarray]:
-    """Flags for the rows of each segment that feature j names."""
-    values = inquiry.sheet.values[j]
-    if inquiry.sheet.features[j].kind != CATEGORY:
-        usual = np.nanmedian(values)
-        yield from (flags for flags in (values > usual, values < usual) if flags[excused].any())
-        return
-    codes, counts = np.unique(values[excused], return_counts=True)
-    order = np.argsort(-counts, kind="stable")[: _NAMED * _NAMED]
-    yield from (values == codes[k] for k in order if counts[k] >= SEVERAL)
-
-
-def segments(inquiry: Inquiry) -> Iterator[Draft]:
-    """Small groups that one value names, whose rows are judged among themselves."""
-    company = inquiry.evidence.verdicts.scores.company
-    for j in np.unique(company[company >= 0]).tolist():
-        excused = np.flatnonzero(company == j)
-        for flags in () if inquiry.sheet.features[j].part else _kinds(inquiry, j, excused):
-            tasks.checkpoint()
-            rows, own = np.flatnonzero(flags), inquiry.in_order(excused[flags[excused]])
-            if len(rows) > _SMALL * len(flags) or len(own) < max(_MANY * len(rows), SEVERAL):
-                continue
-            named = [k for k in _named(inquiry, own) if k != j][:_NAMED]
-            term = inquiry.selector.term(j, rows)
-            if named and term and (found := inquiry.selector.by_terms(rows, [term])):
-                words = f"{ROWS} with {found.words[0]} are unlike the rest"
-                words += f" in {listed(inquiry.names(named))}"
-                yield Draft("segment", words, found, [j, *named], SEGMENT)

@@ -188,8 +188,8 @@ def _excel(con: DuckDBPyConnection, name: str, reading: Reading, folder: str | N
     reading = reading._replace(sheet=sheet or reading.sheet, delimiter=",")
     # Excel keeps a lock file beside a workbook that is open.
     paths = [path for path in find(con, pattern) if not PurePath(path).name.startswith("~$")]
+    copies = [workbooks.as_csv(con, _only(path), reading, folder) for path in paths]
     try:
-        copies = [workbooks.as_csv(con, _only(path), reading, folder) for path in paths]
         return _read_text(con, pattern, copies, CSV, reading)
     except duckdb.PermissionException:
         cause = "a workbook is read through the temporary folder, which this database may not read"

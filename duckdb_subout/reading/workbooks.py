@@ -9,7 +9,7 @@ import hashlib
 import io
 import re
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -51,14 +51,15 @@ def _text(cell: Any, mark: str) -> Any:
 def _sheet(book: calamine.CalamineWorkbook, wanted: str | None) -> calamine.CalamineSheet:
     """The only one that shows anything needs no name."""
     sheets = [own for own in book.sheets_metadata if own.typ == calamine.SheetTypeEnum.WorkSheet]
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
     if wanted is None:
         shown = (own.name for own in sheets if own.visible == calamine.SheetVisibleEnum.Visible)
-        found = [own for own in map(book.get_sheet_by_name, shown) if own.height]
+        found = [own for own in map(load, shown) if own.height]
         problem = "it has several sheets" if found else "it shows no table"
         problem += "; name one with --sheet, or as in 'book.xlsx:Name'"
     else:
         names = [own.name for own in sheets if own.name.casefold() == wanted.casefold()]
-        found, problem = list(map(book.get_sheet_by_name, names)), f"there is no sheet {wanted!r}"
+        found, problem = list(map(load, names)), f"there is no sheet {wanted!r}"
     if len(found) != 1:
         raise SuboutError(f"{problem}. Its sheets are {', '.join(own.name for own in sheets)}")
     return found[0]

@@ -35,7 +35,7 @@ function draw(holder, figure) {
   const { data, layout } = structuredClone(figure); // plotly writes into what it is given
   holder.style.height = `${layout.height}px`;
   holder.style.minWidth = `${layout.meta?.width ?? 0}px`;
-  Plotly.newPlot(holder, data, layout, PLOT);
+  holder.drawn = Plotly.newPlot(holder, data, layout, PLOT);
 }
 
 function download(name, href) {

@@ -8,7 +8,7 @@ function wholeFigure({ data, layout }) {
 
 // Each panel is a plot of its own, so that the panels wrap and every label gets the room it needs.
 function drawPanels(holder, legend, figure) {
-  [...holder.children].forEach(Plotly.purge);
+  [...holder.children].forEach((old) => old.drawn.then(() => Plotly.purge(old)));
   const { data, layout } = figure ? wholeFigure(figure) : { data: [] };
   const axes = [...new Set(data.map(({ xaxis }) => xaxis))];
   holder.replaceChildren(...axes.map(() => element("div", {})));
@@ -48,7 +48,9 @@ class Queue {
     this.offer(".finding", items.flatMap((item) => item.findings ?? []).sort((a, b) => a - b), (n) => `Finding ${n}`);
     this.part(".bar").oninput = () => this.filter();
     this.part("ul").onkeydown = (event) => this.step(event);
-    this.part(".words").onkeydown = (event) => ["ArrowDown", "Enter"].includes(event.key) && this.step(event, 0);
+    this.part(".words").onkeydown = (event) => {
+      if (["ArrowDown", "Enter"].includes(event.key)) this.step(event, 0);
+    };
     this.part(".export").onclick = () => exportCsv(`${name}s`, csv + this.shown.map((item) => item.csv).join(""));
     this.part(".save").onclick = () => this.save();
     this.filter();

@@ -151,7 +151,7 @@ def gather(call: Call, top: int) -> Results:
     run = call.run(ranked=True)
     evidence, inspection = run.evidence(), run.inspection()
     inquiry = Inquiry(call.source, evidence, inspection, inspection.judge())
-    model = run.summarised(evidence.model)
+    model = evidence.model
     runs = [descriptions.summary(model, group) for group in range(len(model.groups))]
     clusters = [
         entry | {"partition": runs[group]["partition_key"]}

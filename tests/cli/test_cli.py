@@ -76,12 +76,50 @@ def rows_of(database, query):
         ["shop.duckdb", "--query", "FROM items ORDER BY item;"],
     ],
 )
-def test_outliers_prints_the_top_rows_with_reasons_and_what_it_left_out(subout, source):
-    printed = subout("outliers", *source)
+def test_outliers_prints_the_flagged_rows_with_reasons_and_notes_what_it_left_out(capsys, source):
+    assert main(["outliers", *source]) == 0
+    printed, notes = capsys.readouterr()
     assert first_row(printed)[:2] == [str(ODD_ROW), "1"]
-    assert "y 500" in printed.splitlines()[1]
-    assert "20 of 300 rows" in printed
-    assert re.search(r"^name +an identifier or free text", printed, re.MULTILINE)
+    assert "y 500" in printed and len(printed.splitlines()) == 2
+    assert "left out name: an identifier" in notes
+
+
+def test_with_nothing_wrong_one_line_says_so_and_top_gives_rows_all_the_same(subout):
+    assert subout("outliers items.csv --exclude y") == "No outliers among 300 rows.\n"
+    assert subout("findings items.csv --exclude y,name") == "No findings.\n"
+    assert subout("cells items.csv --exclude y,name") == "No suspect cells.\n"
+    assert len(subout("outliers items.csv --exclude y --top 20").splitlines()) == 23
+    assert subout("outliers items.csv --threshold 0.1").splitlines()[22].startswith("20 of 2")
+    few = subout("outliers shop.duckdb --query", "FROM items LIMIT 5")
+    assert few.startswith("5 could not be judged (too few rows")
+
+
+def test_keep_gives_source_columns_beside_the_key(subout):
+    subout("outliers items.csv --id item --keep NAME,y --top 1 -o kept.csv")
+    (row,) = csv.DictReader(Path("kept.csv").read_text().splitlines())
+    assert [*row.items()][:4] == [
+        ("item", "77"),
+        ("name", "name 77"),
+        ("y", "500.0"),
+        ("is_outlier", "true"),
+    ]
+    assert first_row(subout("cells items.csv --id item --keep *"))[:4] == ["77", "name", "77", "17"]
+    assert "--keep: there is no column 'nope'" in subout("outliers items.csv --keep nope", code=1)
+
+
+def test_findings_prints_a_condition_for_each(subout):
+    assert subout("findings items.csv --id item").splitlines()[1].endswith('"y" = 500')
+
+
+def test_drift_has_an_exit_code_of_its_own(subout, capsys):
+    subout("fit items.csv --id item -o model.parquet")
+    assert subout("drift items.json --model model.parquet") == "No drift in 4 columns.\n"
+    load = ["drift", "shop.duckdb", "--query", "SELECT * REPLACE (x * 100 AS x) FROM items"]
+    assert main([*load, "--model", "model.parquet"]) == 3
+    assert first_row(capsys.readouterr().out)[:2] == ["x", "scale"]
+    assert main([*load, "--model", "model.parquet", "-o", "drift.json"]) == 3
+    assert sum(own["has_drifted"] for own in json.loads(Path("drift.json").read_text())) == 1
+    assert main([*load, "--model", "model.parquet", "--exclude", "x"]) == 0
 
 
 def test_outliers_searches_once(subout, monkeypatch):
@@ -203,19 +241,26 @@ def test_store_changes_all_tables_or_none(subout):
     subout("sql -d shop.duckdb", "DROP VIEW items_summary; CREATE TABLE items_summary (a INT)")
     subout(f"{line} --overwrite")
     assert rows_of("shop.duckdb", "SELECT row_count FROM items_summary") == [(300,)]
+    assert rows_of("shop.duckdb", "SELECT row_count FROM items_findings") == [(1,)]
+    assert rows_of("shop.duckdb", "SELECT item FROM items_cells WHERE is_suspect") == [(ODD_ROW,)]
+    assert ("items_entities",) not in rows_of("shop.duckdb", tables)
+    subout(f"{line} --overwrite --entity shop")
+    assert rows_of("shop.duckdb", "SELECT count(*) FROM items_entities") == [(20,)]
 
 
-def test_stray_text_among_numbers_is_missing_and_reported(subout):
+def test_stray_text_among_numbers_is_missing_and_reported(capsys):
     Path("items.csv").write_text(Path("items.csv").read_text().replace("500.0", "#DIV/0!"))
-    assert re.search(r"(?m)^y +.*1 stray cell, such as '#DIV/0!'", subout("outliers items.csv"))
-    assert "stray" not in subout("outliers items.csv --null #DIV/0!")
+    assert main(["outliers", "items.csv"]) == 0
+    assert re.search(r"read y in part: .*1 stray cell, such as '#DIV/0!'", capsys.readouterr().err)
+    assert main(["outliers", "items.csv", "--null", "#DIV/0!"]) == 0
+    assert "stray" not in capsys.readouterr().err
 
 
 def test_an_ambiguous_value_names_its_flag(subout):
     Path("days.csv").write_text("day,x\n01/02/2024,1\n03/02/2024,5\n")
     assert "--date-order dmy or --date-order mdy" in subout("outliers days.csv", code=1)
-    assert "2024-02-03" in subout("outliers days.csv --id day --date-order dmy")
-    assert "03/02/2024" in subout("outliers days.csv --id day --text day")
+    assert "2024-02-03" in subout("outliers days.csv --id day --date-order dmy --top 2")
+    assert "03/02/2024" in subout("outliers days.csv --id day --text day --top 2")
 
 
 def test_a_failed_run_creates_no_database(subout):

@@ -51,10 +51,13 @@ def require_same(con, clean="t", options=""):
     features = ", features := ['other', 'qty', 'x', 'day', 'moment']"
     expected = column(con, SCORES.format(f"outliers('{clean}', 'id')"))
     assert column(con, SCORES.format(f"outliers('v', 'id'{options})")) == expected
-    for fitted, scored in ((clean, "v"), ("v", clean), ("v", "v")):
-        fit = f"WITH m AS (FROM subout.fit('{fitted}', 'id'{features}{options})) "
+    for fitted, scored in ((clean, ["v"]), ("v", [clean, "v"])):
+        con.execute(
+            f"CREATE OR REPLACE TABLE m AS FROM subout.fit('{fitted}', 'id'{features}{options})"
+        )
         again = "" if fitted == "v" else options
-        assert column(con, fit + SCORES.format(f"score('m', '{scored}', 'id'{again})")) == expected
+        for name in scored:
+            assert column(con, SCORES.format(f"score('m', '{name}', 'id'{again})")) == expected
     found = one(con, f"FROM subout.clusters('v', 'id'{options}) WHERE cluster_id = 1")
     selected = column(con, f"SELECT count(*) FROM v WHERE {found['predicate']}")
     assert selected == [found["predicate_size"]]

@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pytest
-from support import eventually
+from support import eventually, rows
 
 from duckdb_subout import SuboutError
 from duckdb_subout.clustering import exact
@@ -21,7 +21,7 @@ distributed = pytest.importorskip("distributed")
 
 import cloudpickle  # noqa: E402
 
-from duckdb_subout.integrations.dask import score_files, use_dask  # noqa: E402
+from duckdb_subout.integrations.dask import drift_files, score_files, use_dask  # noqa: E402
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import the tests
 
@@ -203,6 +203,19 @@ def test_files_are_scored_by_a_model_of_peer_groups(con, client, files, tmp_path
     score_files(client, model, f"{tmp_path}/in/**/*.parquet", tmp_path / "out", "id", meta=meta)
     local = con.execute("FROM subout.score('peers', 't', 'id', meta := 'shops') ORDER BY id")
     assert local.fetchall() == scored(con, tmp_path / "out")
+
+
+def test_files_are_one_load_for_drift(con, client, files, tmp_path):
+    model, pattern = tmp_path / "model.parquet", f"{tmp_path}/in/**/*.parquet"
+    assert not any(drift_files(client, model, pattern)["has_drifted"].to_pylist())
+    con.sql("SELECT * EXCLUDE (x1) FROM t").write_parquet(f"{tmp_path}/in/more.parquet")
+    found = drift_files(client, model, pattern).to_pylist()
+    assert found == rows(con, f"FROM subout.drift('model', '{pattern}')")
+    assert [(own["feature"], own["kind"]) for own in found if own["has_drifted"]] == [
+        ("x1", "blanks")
+    ]
+    with pytest.raises(SuboutError, match="no column 'nope'"):
+        drift_files(client, model, pattern, exclude="nope")
 
 
 def test_a_csv_file_is_read_as_sql_reads_it(con, client, files, tmp_path):

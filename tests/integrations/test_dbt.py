@@ -33,7 +33,7 @@ def dbt(project, *arguments):
 
 def test_the_example_builds_tables_that_plain_duckdb_reads(project):
     run = dbt(project, "build")
-    assert run.returncode == 0 and "PASS=8" in run.stdout, run.stdout + run.stderr
+    assert run.returncode == 0 and "PASS=10" in run.stdout, run.stdout + run.stderr
     with duckdb.connect(project / "bank.duckdb", read_only=True) as con:
         top = con.sql("SELECT customer_id FROM customer_outliers ORDER BY outlier_rank LIMIT 20")
         planted = [customer for (customer,) in top.fetchall() if customer % 150 == 0]
@@ -44,13 +44,16 @@ def test_the_example_builds_tables_that_plain_duckdb_reads(project):
         assert stored and stored == duckdb_subout.register(con).sql(live).fetchall()
 
 
-def test_the_profile_can_name_another_catalog(project):
+def test_the_profile_can_name_another_catalog_and_a_broken_load_fails_its_test(project):
     with (project / "profiles.yml").open("a") as profile:
         profile.write("          config: {catalog: mining}\n")
-    model = project / "models" / "segments.sql"
-    model.write_text(model.read_text().replace("subout.", "mining."))
-    run = dbt(project, "run", "--select", "segments")
-    assert run.returncode == 0 and "PASS=1" in run.stdout, run.stdout + run.stderr
+    for path in project.rglob("*.sql"):
+        path.write_text(path.read_text().replace("subout.", "mining."))
+    with duckdb.connect(project / "bank.duckdb") as con:
+        con.execute("UPDATE payments SET amount = amount * 100 WHERE day = DATE '2026-03-30'")
+    run = dbt(project, "build", "--select", "payment_model", "latest_payments")
+    assert run.returncode == 1 and "PASS=2" in run.stdout, run.stdout + run.stderr
+    assert "FAIL 1 no_drift_latest_payments" in run.stdout
 
 
 def test_an_unknown_setting_is_refused():

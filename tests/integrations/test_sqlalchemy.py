@@ -12,7 +12,7 @@ pytest.importorskip("duckdb_engine")
 THREADS = 16
 RANKING = (
     "SELECT id, outlier_rank, outlier_score, reason"
-    " FROM subout.outliers('t{}', 'id') ORDER BY outlier_rank, id"
+    " FROM subout.outliers('t{}', 'id', features := 'x') ORDER BY outlier_rank, id"
 )
 
 
@@ -23,8 +23,8 @@ def database(tmp_path):
     with duckdb.connect(path) as con:
         for k in range(THREADS):
             con.execute(
-                f"CREATE TABLE t{k} AS SELECT i AS id, 10 * (i % 2) + sin(i) AS x,"
-                f" 10 * ((i + (i = {k})::INTEGER) % 2) + cos(3 * i) AS y FROM range(300) AS r(i)"
+                f"CREATE TABLE t{k} AS SELECT i AS id, sin(i) + if(i = {k}, 50, 0) AS x"
+                " FROM range(300) AS r(i)"
             )
     return path
 

@@ -3,12 +3,14 @@ import re
 import sys
 
 import duckdb
+import generate
 import numpy as np
 import pytest
+from support import column, load
 
 import duckdb_subout
 from duckdb_subout import SuboutError
-from duckdb_subout.report import Report, write_report
+from duckdb_subout.report import Report, neighbourhoods, write_report
 
 pytest.importorskip("plotly")
 
@@ -42,23 +44,32 @@ def trace(figure, name):
     return next(trace for trace in figure.data if trace.name == name)
 
 
-def test_the_ranking_is_that_of_the_sql_function(points, tmp_path):
-    listed = written(points, tmp_path, id="ID", top=20, exclude="part", min_pts=9)["outliers"]
-    expected = points.sql(
-        "SELECT 'id = ' || id, outlier_rank, outlier_score, reason"
-        " FROM subout.outliers('points', 'id', exclude := 'part', min_pts := 9)"
-        " ORDER BY outlier_rank, id LIMIT 20"
+def test_the_page_says_what_the_sql_functions_say(con, tmp_path):
+    load(con, "t", generate.dirty_orders(600)[0])
+    page = written(con, tmp_path, "t", id="ID", top=30, exclude="hour")
+    call = "subout.{}('t', 'id', exclude := 'hour')".format
+    expected = con.sql(
+        "SELECT 'id = ' || id, outlier_rank::TEXT, format('{:,.2f}', outlier_score), is_outlier,"
+        f" reason FROM {call('outliers')} ORDER BY outlier_rank, id LIMIT 30"
     ).fetchall()
-    assert [(o["label"], o["rank"], o["score"], o["reason"]) for o in listed] == expected
-    assert listed[0]["label"] == "id = 7"
+    names = "label", "rank", "score", "isFlagged", "reason"
+    assert [tuple(map(own.get, names)) for own in page["alerts"]["items"]] == expected
+    found = column(con, f"SELECT description FROM {call('findings')} ORDER BY finding_id")
+    assert found and [own["description"] for own in page["findings"]["items"]] == found
+    found = column(con, f"SELECT reason FROM {call('cells')} WHERE is_suspect ORDER BY cell_rank")
+    assert found and [row[-1] for row in page["cells"]["rows"]] == found
+    values = [row for own in page["alerts"]["items"] for row in own["table"]["rows"]]
+    assert any(row[2] for row in values) and not any(row[1] == row[2] for row in values)
 
 
 def test_without_id_rows_go_by_their_place_and_show_their_other_columns(points, tmp_path):
-    first = written(points, tmp_path, id=None, top=3)["outliers"][0]
-    assert (first["label"], first["others"]) == ("row 8", "id: 7")
+    first = written(points, tmp_path, id=None, top=3)["alerts"]["items"][0]
+    assert (first["label"], first["table"]["rows"][-1][:2]) == ("row 8", ["id", "7"])
 
 
-def test_an_outlier_is_drawn_with_its_true_nearest_rows(points):
+@pytest.mark.parametrize("probes", [100, 1000])
+def test_an_outlier_is_drawn_with_its_true_nearest_rows(points, monkeypatch, probes):
+    monkeypatch.setattr(neighbourhoods, "_PROBES", probes)
     figure = Report(points, "points", "id", features=["x", "y"]).outlier(1)
     across, up = figure.layout.xaxis.title.text, figure.layout.yaxis.title.text
     rows = np.array(points.sql(f"SELECT {across}, {up} FROM points ORDER BY id").fetchall())
@@ -77,8 +88,10 @@ def test_neighbours_come_from_the_outliers_partition(points, tmp_path):
         notes = trace(figure, "this row").hovertext + trace(figure, "nearest rows").hovertext
         assert len({re.search(r"part = \w+", note)[0] for note in notes}) == 1
     report.write(tmp_path / "report.html")
-    runs = content(tmp_path / "report.html")["tables"]["runs"]["rows"]
-    assert {run[0] for run in runs} == {"part = a", "part = b", "part = NULL"}
+    tables = content(tmp_path / "report.html")["tables"]
+    for name in ("runs", "clusters"):
+        assert {row[0] for row in tables[name]["rows"]} == {"part = a", "part = b", "part = NULL"}
+    assert all(", part = " in text for text in report.cluster_map().layout.yaxis.ticktext)
 
 
 def test_the_map_and_histogram_hold_every_cluster_and_row(points):
@@ -92,7 +105,7 @@ def test_the_map_and_histogram_hold_every_cluster_and_row(points):
 
 
 @pytest.mark.parametrize(
-    "column",
+    "value",
     [
         "DATE '2026-01-01' + (3 * y)::INTEGER",
         "TIMESTAMPTZ '2026-01-01' + to_seconds(1000 * y)",
@@ -109,21 +122,21 @@ def test_the_map_and_histogram_hold_every_cluster_and_row(points):
         "if(id = 9, -1.7e308, y)",
     ],
 )
-def test_every_kind_of_column_is_drawn(points, tmp_path, column):
-    points.execute(f"CREATE VIEW kinds AS SELECT id, x, {column} AS v FROM points")
+def test_every_kind_of_column_is_drawn(points, tmp_path, value):
+    points.execute(f"CREATE VIEW kinds AS SELECT id, x, {value} AS v FROM points")
     report = Report(points, "kinds", "id", top=5)
     for place in range(1, 6):
         own = trace(report.outlier(place), "this row")
         assert np.isfinite([own.x[0], own.y[0]]).all()
     report.write(tmp_path / "report.html")
-    assert len(content(tmp_path / "report.html")["outliers"]) == 5
+    assert len(content(tmp_path / "report.html")["alerts"]["items"]) == 5
 
 
 def test_a_table_too_small_to_judge_says_so(points, tmp_path):
     points.execute("CREATE VIEW few AS FROM points LIMIT 3")
     page = written(points, tmp_path, "few")
-    assert ["3", "not judged"] in page["facts"]
-    assert all("too few rows" in outlier["reason"] for outlier in page["outliers"])
+    assert page["summary"]["text"].startswith("Nothing can be said: too few rows")
+    assert all(own["score"] == "not judged" for own in page["alerts"]["items"])
 
 
 def test_a_read_only_database_and_a_file_are_sources(tmp_path):
@@ -159,7 +172,7 @@ def test_bad_input_names_its_cause_and_leaves_the_old_file(points, tmp_path, arg
 
 def test_an_error_inside_a_transaction_keeps_its_message(points, tmp_path):
     points.begin()
-    with pytest.raises(duckdb.Error, match="no column 'nope'"):
+    with pytest.raises(SuboutError, match="no column 'nope'"):
         written(points, tmp_path, id="nope")
 
 
@@ -169,9 +182,19 @@ def test_a_missing_extra_names_the_install_command(points, monkeypatch):
         Report(points, "points")
 
 
-def test_a_million_rows_stay_under_ten_megabytes(con, tmp_path):
-    columns = ", ".join(f"10 * (i % 3) + hash(i, {k}) / 2 ** 64 AS c{k}" for k in range(4))
-    con.execute(f"CREATE TABLE big AS SELECT i AS id, {columns} FROM range(1000000) AS r(i)")
-    page = written(con, tmp_path, "big")
-    assert len(page["outliers"]) == 100 and ["1,000,000", "rows"] in page["facts"]
+def test_a_source_past_the_memory_limit_is_refused(con):
+    con.execute("CREATE VIEW big AS FROM range(3000000); SET memory_limit = '100MB'")
+    with pytest.raises(SuboutError, match="memory_limit"):
+        Report(con, "big")
+
+
+def test_many_rows_accounts_and_columns_stay_under_ten_megabytes(con, tmp_path):
+    """The rows are enough to fill every sample that the page draws."""
+    columns = ", ".join(f"hash(i, {k}) / 2 ** 64 AS c{k}" for k in range(8))
+    con.execute(
+        f"CREATE TABLE big AS SELECT i AS id, i % 100 AS card, {columns},"
+        " TIMESTAMP '2026-01-01' + to_seconds(97 * i) AS moment FROM range(70000) AS r(i)"
+    )
+    page = written(con, tmp_path, "big", entity="card", time="moment")
+    assert len(page["alerts"]["items"]) == len(page["accounts"]["items"]) == 100
     assert (tmp_path / "report.html").stat().st_size < 10_000_000

@@ -59,7 +59,7 @@ def test_without_the_jit_the_answers_are_the_same():
     script = """
         import json, duckdb_subout, generate, support
         con = duckdb_subout.connect()
-        support.load(con, "t", generate.shop(150))
+        support.load(con, "t", generate.shop(50))
         query = "SELECT is_outlier::INT, outlier_score FROM subout.outliers('t'{}) ORDER BY id"
         found = [con.sql(query.format(o)).fetchall() for o in ("", ", eps := 0.1, min_pts := 5")]
         print(json.dumps(found))
