@@ -1,8 +1,8 @@
 """`findings` and `drift` on real tables with planted faults, and the cost of the report.
 
 Findings: three columns of amounts each get a defect, which counts as found if one of the first ten
-findings selects nearly the same rows (Jaccard 0.8). Drift: a model is fitted to half of a table, and
-loads are drawn from the other half, as they are or with one column broken.
+findings selects nearly the same rows (Jaccard 0.8). Drift: a model is fitted to half of a table,
+and loads are drawn from the other half, as they are or with one column broken.
 """
 
 import tempfile

@@ -8,6 +8,7 @@ _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _ONE = np.uint64(1)
 _LANES = 128  # running products, so that one logarithm serves many rows
+_BLOCK = 1024  # values that stay in the first cache while every edge passes over them
 _FACTORS = 32  # of at least 1e-9 and at most 1e9 each fit a double
 
 
@@ -15,11 +16,13 @@ _FACTORS = 32  # of at least 1e-9 and at most 1e9 each fit a double
 def bin_numbers(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """How many of `edges` are at or below each value. NaN stays NaN."""
     bins = np.empty(len(values), np.float64)
-    for i in range(len(values)):
-        bins[i] = 0.0 if values[i] == values[i] else np.nan
-    for edge in edges:
-        for i in range(len(values)):
-            bins[i] += 1.0 if values[i] >= edge else 0.0
+    for begin in range(0, len(values), _BLOCK):
+        own, found = values[begin : begin + _BLOCK], bins[begin : begin + _BLOCK]
+        for i in range(len(own)):
+            found[i] = 0.0 if own[i] == own[i] else np.nan
+        for edge in edges:
+            for i in range(len(own)):
+                found[i] += 1.0 if own[i] >= edge else 0.0
     return bins
 
 

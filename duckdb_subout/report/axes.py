@@ -37,14 +37,17 @@ class Axis:
 
     def __init__(self, feature: Feature, values: np.ndarray) -> None:
         self.feature, self.values = feature, values
-        finite = values[np.abs(values) < _LIMIT]
-        finite = finite if len(finite) else np.zeros(1)
+        is_finite = (values > -_LIMIT) & (values < _LIMIT)
+        finite = (
+            values if is_finite.all() else values[is_finite] if is_finite.any() else np.zeros(1)
+        )
         low, high, probes = finite.min(), finite.max(), finite[:: len(finite) // _PROBES + 1]
         usual_low, median, usual_high = np.percentile(probes, [1, 50, 99])
         long_tail = low > 0 and high > 10 * low and high - median > _LONG_TAIL * (median - low)
         self.is_log = bool(feature.kind == NUMBER and long_tail and not feature.origin)
         margin = (high - low) / 10 or 1
         self.edges = (low / 2, high * 2) if self.is_log else (low - margin, high + margin)
+        self._middle = self._straight(np.array(median))
         usual = np.diff(self._straight(np.array([usual_low, usual_high])))[0]
         self.span = usual or np.diff(self._straight(np.array(self.edges)))[0] or 1.0
 
@@ -53,8 +56,9 @@ class Axis:
         return np.log10(values) if self.is_log else values
 
     @cached_property
+    @np.errstate(over="ignore")
     def _points(self) -> np.ndarray:
-        return self._straight(self.values) / self.span
+        return ((self._straight(self.values) - self._middle) / self.span).astype(np.float32)
 
     def gaps(self, row: int, rows: np.ndarray) -> np.ndarray:
         """Their squared distances from `row`. Another category is a whole usual range away."""
@@ -63,11 +67,11 @@ class Axis:
         return np.square(self._points[rows] - self._points[row])
 
     def within(self, row: int, gap: float) -> np.ndarray:
-        """The rows that have at most such a squared distance, and perhaps a few more."""
+        """Flags for the rows that have at most such a squared distance, and perhaps a few more."""
         if self.feature.kind == CATEGORY:
-            return np.flatnonzero((self.values == self.values[row]) | (gap >= 1))
-        centre, reach = self._points[row], 1.001 * math.sqrt(gap)
-        return np.flatnonzero((self._points >= centre - reach) & (self._points <= centre + reach))
+            return (self.values == self.values[row]) | (gap >= 1)
+        centre, reach = float(self._points[row]), 1.001 * math.sqrt(gap)
+        return (self._points >= centre - reach) & (self._points <= centre + reach)
 
     def place(self, values: np.ndarray, exact: int) -> Placed:
         """Positions for `values`, of which the first `exact` are marked points, never jittered."""

@@ -1,6 +1,7 @@
 """Choosing the rows to draw around an alert: the nearest in its subspace, and a sample."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import and_
 from typing import NamedTuple
 
 import numpy as np
@@ -25,9 +26,11 @@ class Neighbourhoods:
     def __init__(self, found: Results, sample: int) -> None:
         self.found, self.sample, self._groups = found, sample, found.inquiry.evidence.group
         self._rows = lru_cache(64)(lambda group: np.flatnonzero(self._groups == group))
-        self._axis = lru_cache(32)(
-            lambda group, j: Axis(found.features[j], found.values[j, self._rows(group)])
-        )
+        self._axis = lru_cache(32)(self._axis_of)
+
+    def _axis_of(self, group: int, j: int) -> Axis:
+        rows, values = self._rows(group), self.found.values[j]
+        return Axis(self.found.features[j], values if len(rows) == len(values) else values[rows])
 
     def of(self, alert: Alert) -> View:
         found, rows = self.found, self._rows(group := self._groups[alert.row])
@@ -76,4 +79,5 @@ def _nearest(axes: list[Axis], own: int) -> np.ndarray:
     rows, gaps = closest(np.arange(0, n, step := n // _PROBES + 1))
     if step == 1:
         return rows
-    return closest(axes[0].within(own, gaps[-1] if len(rows) == NEAREST else np.inf))[0]
+    most = float(gaps[-1]) if len(rows) == NEAREST else np.inf
+    return closest(np.flatnonzero(reduce(and_, (axis.within(own, most) for axis in axes))))[0]

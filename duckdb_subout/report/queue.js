@@ -46,7 +46,7 @@ class Queue {
     this.part("ul").append(...items.map(({ line }) => line));
     this.offer(".column", items.flatMap((item) => item.columns).sort(), (column) => column);
     this.offer(".finding", items.flatMap((item) => item.findings ?? []).sort((a, b) => a - b), (n) => `Finding ${n}`);
-    this.part(".bar").oninput = () => this.filter();
+    this.part(".bar").oninput = this.part(".bar").onchange = () => this.filter();
     this.part("ul").onkeydown = (event) => this.step(event);
     this.part(".words").onkeydown = (event) => {
       if (["ArrowDown", "Enter"].includes(event.key)) this.step(event, 0);

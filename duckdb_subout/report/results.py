@@ -1,10 +1,11 @@
 """Everything that a report shows, from one run on the source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from .. import options as declared
 from ..bridge import descriptions
@@ -52,6 +53,7 @@ class Results:
     alerts: list[Alert]
     cells: list[Cell]  # the most doubtful of the suspect ones
     top: int
+    _columns: dict[str, pa.Array] = field(default_factory=dict)
 
     @property
     def features(self) -> list[Feature]:
@@ -77,8 +79,9 @@ class Results:
 
     def spelt(self, names: list[str], rows: np.ndarray) -> list[tuple]:
         """For each row, its values of some source columns as text."""
-        columns = self.inquiry.source.columns(names)
-        found = [texts(whole(plain(column.take(rows)))) for column in columns]
+        for name in set(names) - self._columns.keys():  # taking from chunks joins them each time
+            self._columns[name] = whole(self.inquiry.source.table[name])
+        found = [texts(plain(self._columns[name].take(rows))) for name in names]
         return list(zip(*found, strict=True)) if found else [()] * len(rows)
 
     def keys(self, rows: np.ndarray) -> list[tuple]:

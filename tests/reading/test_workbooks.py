@@ -45,7 +45,8 @@ def test_a_sheet_with_a_title_gives_what_its_csv_file_gives(con, capsys):
             DATE '2026-01-01' + id::INT % 9 AS day, id % 3 = 0 AS paid,
             TIMESTAMP '2026-01-01' + to_minutes(90 * id) AS "at"
         FROM t;
-        COPY (SELECT * REPLACE (if(id = 9, '#DIV/0!', format('{:g}', hour)) AS hour) FROM v) TO 'v.csv'
+        COPY (SELECT * REPLACE (if(id = 9, '#DIV/0!', format('{:g}', hour)) AS hour) FROM v)
+        TO 'v.csv'
     """)
     lines = [list(row) for row in con.execute("FROM v").fetchall()]
     lines[9][7] = "#DIV/0!"
