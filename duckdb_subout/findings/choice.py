@@ -22,6 +22,8 @@ class Finding(NamedTuple):
 
 def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
     found = values.drafts(inquiry) + list(rows.episodes(inquiry, top))
+    most = segments.SMALL * len(inquiry.scores)  # a larger one is a cluster
+    found = [own for own in found if own.kind != "segment" or len(own.selection.rows) <= most]
     is_taken = np.zeros(len(inquiry.scores), bool)
     for draft in found:  # a row can be odd even for its segment
         own = draft.selection.rows

@@ -13,22 +13,24 @@ _WIDE = 2.0  # times as far from the median as the last value before it
 _WIDE_IN_POWERS = 1.5  # the same toward 0, where distance is in powers of ten
 _EVIDENCE = np.log(1e5)  # so that one sound table of a hundred columns in 500 has a gap
 _LIGHTEST = 0.3  # the least mean of that exponential; a normal tail has about as much
+_TRIED = 20  # of the widest gaps
 _WITNESSES, _LEVELS = 50, 5  # rows and distinct values inside the gap, which show its tail
 
 
 def _beyond(falling: np.ndarray, rows: int, wide: float) -> int:
-    """How many of the `falling` distances from the median lie beyond a gap."""
+    """How many of the `falling` distances from the median lie beyond the widest gap."""
     most = max(min(int(_MOST * rows), len(falling) - _LEVELS), 0)
     found = np.flatnonzero(falling[:most] >= wide * falling[1 : most + 1])
+    found = found[found > 0]  # one row alone is left to the ranking
     gaps = np.log(falling[found] / falling[found + 1])
-    for k in np.argsort(-(found + 1) * gaps, kind="stable")[:_LEVELS].tolist():
+    for k in np.argsort(-gaps, kind="stable")[:_TRIED].tolist():
         count = int(found[k]) + 1
         inner = falling[count:]
         tail = inner[: max(min(_WITNESSES + len(inner) // 10, len(inner) // 2), 2)]
         mean = max(float(np.log(tail[:-1] / tail[-1]).mean()), _LIGHTEST)
         # Ratios are large near the median too, and a mean from few rows may be too low.
         evidence = len(tail) * np.log1p(gaps[k] / (mean / count + 1 / len(inner)) / len(tail))
-        if count > 1 and evidence >= _EVIDENCE and np.count_nonzero(np.diff(inner)) >= _LEVELS:
+        if evidence >= _EVIDENCE and np.count_nonzero(np.diff(inner)) >= _LEVELS:
             return count
     return 0
 

@@ -25,6 +25,7 @@ _NEAR = 0.25  # the same for a value that is far out anyway, and whose expected 
 _ERRORS = 3  # standard errors by which a group's middle may miss the factor
 _CHANCE = 0.1  # the share of wrong values that may be near a round factor by chance
 _USUAL, _MANY = (2, 3, 6), 200  # powers of ten; and rows that pin down any other to a tenth
+_GAPS = 3  # on one side of a column, one within the other
 _NINES = re.compile(r"-?9+(\.9*|\.0)")
 
 
@@ -193,9 +194,12 @@ class Numbers:
         """With partitions, peers or a model, a column's gaps may be as they should."""
         inspection = self.inquiry.inspection
         is_plain = len(inspection.openings) == 1 and not inspection.stored
-        for rows in () if self._feature.kind == TIME else gaps.detached(values):
-            if is_plain or self._strength(rows) == CERTAIN:
-                yield rows
+        for _ in range(0 if self._feature.kind == TIME else _GAPS):
+            if not (groups := gaps.detached(values)):
+                return
+            yield from (rows for rows in groups if is_plain or self._strength(rows) == CERTAIN)
+            values = values.copy()
+            values[np.concatenate(groups)] = np.nan
 
     def drafts(self) -> list[Draft]:
         held = self._repeated(self.suspects.row, are_fillers=True)

@@ -13,7 +13,7 @@ from ..ranking.company import SEVERAL
 from ..runtime import tasks
 from .inquiry import ORDINARY, ROWS, SEGMENT, Draft, Inquiry
 
-_SMALL = 0.1  # of the rows, the most that a segment has
+SMALL = 0.1  # of the rows, the most that a segment has
 _MOSTLY = 0.75  # of its rows are unusual
 # Its middle row lies half as far out again as the outer 2% of the others start.
 _OUTER, _BEYOND = 0.02, 1.5
@@ -32,7 +32,7 @@ def _candidates(inquiry: Inquiry, j: int, high: np.ndarray) -> Iterator[np.ndarr
     counts = sizes_of(codes[high])
     sizes = sizes_of(codes)[: len(counts)]
     found = np.flatnonzero(
-        (counts >= np.maximum(_MOSTLY * sizes, SEVERAL)) & (sizes <= _SMALL * len(codes))
+        (counts >= np.maximum(_MOSTLY * sizes, SEVERAL)) & (sizes <= SMALL * len(codes))
     )
     for code in found[np.argsort(-sizes[found], kind="stable")[:_TRIED]].tolist():
         yield np.flatnonzero(codes == code)

@@ -190,7 +190,7 @@ def _layers(view: View) -> list[tuple[slice, dict]]:
             | {"hoverinfo": "text" if notes[points] else "skip"},
         )
         for points, name, marker in styles
-        if name != "expected" or view.placed[0].positions[1] is not None
+        if any(own is not None for own in view.placed[0].positions[points])
     ]
 
 

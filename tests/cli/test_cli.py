@@ -338,7 +338,7 @@ def test_flags_match_the_parameters_of_the_macros(con):
 
 def test_every_command_and_flag_is_documented(subout):
     manual = "".join(
-        (ROOT / "docs" / page).read_text("utf-8") for page in ("cli.md", "files.md", "bi-serve.md")
+        (ROOT / "docs" / page).read_text("utf-8") for page in ("cli.md", "files.md", "bi.md")
     )
     for command in commands.app.registered_commands:
         assert f"subout {command.name}" in manual

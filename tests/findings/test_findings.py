@@ -76,6 +76,16 @@ def test_a_slip_of_the_unit_is_one_finding_however_many_rows_have_it(
     assert words in about(findings(con, table), range(count))["description"]
 
 
+def test_a_columns_own_gaps_hide_no_slip_and_are_no_findings(con):
+    table = people(9)
+    table["income"] = (
+        table["height"] * np.array([50, 110, 180, 280, 900])[table["id"] % 5]
+    ).round()
+    table["income"][:12] *= 1000
+    (found,) = findings(con, table)
+    assert found["ids"] == list(range(12)) and "1,000 times too large" in found["description"]
+
+
 def test_a_placeholder_just_below_small_amounts_is_found(con):
     table = people(2)
     table["walk"][:25] = -1
