@@ -84,7 +84,9 @@ class TextRules:
         near, slips, length = np.hstack([own[:, count:] for own in found])
         odds = common.rows[near] / np.maximum(rows[places], 1)
         chance = _SLIP_ODDS ** (slips - 1.0) / (_WORD_ODDS * np.maximum(length, 1) ** 3.0)
-        chance += np.count_nonzero(found[0][1, :count]) / count**2
+        # Common words that are near each other show that chance, unless one may be a slip.
+        nearest, apart = found[0][:2, :count]
+        chance += np.count_nonzero(apart * (_TIMES * common.rows > common.rows[nearest])) / count**2
         evidence = np.log(odds / chance / self._rivals)
         kept = (near >= 0) & (odds >= _TIMES)
         return places[kept], evidence[kept], common.codes[near[kept]]

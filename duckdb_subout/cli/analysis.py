@@ -132,7 +132,7 @@ def run(values: Values, name: str) -> None:
         if FUNCTIONS[name].per_row and not (values["id"] or output or into):
             values = _numbered(con, values)
         table = (_write if output or into else _print)(con, name, values)
-        if name == "outliers":
+        if name in ("outliers", "findings") and not values.get("model"):
             _note_left_out(con, values)
         has_drifted = name == "drift" and scalar(con, f"SELECT bool_or(has_drifted) FROM {table}")
     if has_drifted:

@@ -55,7 +55,7 @@ FUNCTIONS = {
         "Group what is wrong by its cause, with a SQL condition for each group.",
         (TOP_FINDINGS, *_MINING, _MODEL, *_PEERS),
         "finding_id",
-        ("finding_id", "row_count", "description", "predicate"),
+        ("finding_id", "kind", "row_count", "description", "predicate"),
         per_row=False,
         alerts=Alerts("true", "findings", "No findings."),
     ),

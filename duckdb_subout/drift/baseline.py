@@ -11,9 +11,10 @@ from ..cells.keys import sizes_of
 from ..cells.placeholders import CONVENTIONAL
 from ..errors import SuboutError
 from ..features import sampling
-from ..features.columns import CATEGORY, NUMBER
+from ..features.columns import CATEGORY, DAY, NUMBER
 from ..features.feature import Feature, are_categories
 from ..features.selection import free_text
+from ..kernels.rows import HUGE
 from ..options import resolve
 from ..pipeline.model import Model
 from ..pipeline.partitions import NO_PEERS
@@ -21,14 +22,22 @@ from ..pipeline.source import KEY
 from ..ranking.kept import KeptRows
 
 _LEVELS = np.linspace(0, 1, 201)  # so that no bin holds a share that could matter by itself
+_LATE = 3650 * DAY
 _DIGITS = 3  # of an edge, or of the column's usual range if that is less
+
+
+def long_ago(feature: Feature) -> float:
+    """A date further before the fitted ones than they span, which no late row would have."""
+    assert feature.span is not None
+    first, last = np.clip(feature.span, -HUGE, HUGE).tolist()
+    return (first - max(last - first, _LATE)) // DAY * DAY
 
 
 def _edges(feature: Feature, sample: np.ndarray) -> np.ndarray:
     """The values at which a load is counted: round quantiles, and the usual placeholders."""
     if feature.kind == CATEGORY:
         return np.arange(len(feature.labels) + 1.0)
-    found = sample[np.isfinite(sample)]
+    found = np.array([long_ago(feature)]) if feature.span else sample[np.isfinite(sample)]
     if len(found):
         found = np.quantile(found, _LEVELS, method="nearest")
     if len(found) and feature.kind == NUMBER:
@@ -128,7 +137,7 @@ class Baseline:
     def rows(self) -> int:
         return sum(self.model.groups[group].rows for group in self.groups)
 
-    def novelty(self, j: int) -> tuple[float, float]:
+    def novelty(self, j: int, only_spellings: bool = False) -> tuple[float, float]:
         """The share of a category's values that would be new in a sound load, and the rows that
         show it. As Good and Turing found, it is the share of those that were seen once."""
         feature, counts = self.judged[j], np.zeros(len(self.judged[j].labels))
@@ -142,4 +151,4 @@ class Baseline:
                 counts[codes.astype(int)] += sizes
         respelt = sum(map(len, feature.categories)) - len(feature.categories)
         rows = max(float(counts.sum()), 1)
-        return (np.count_nonzero(counts == 1) + respelt) / rows, rows
+        return (respelt + (0 if only_spellings else np.count_nonzero(counts == 1))) / rows, rows

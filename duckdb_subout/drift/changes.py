@@ -12,7 +12,7 @@ from ..explanation.cells import listed, quoted
 from ..explanation.ranges import shown
 from ..features.columns import CATEGORY, NUMBER
 from ..features.feature import Feature
-from .baseline import Baseline, Mix
+from .baseline import Baseline, Mix, long_ago
 from .shares import Shares, Sizes, percent
 from .tally import Counts, New, Tally
 
@@ -40,11 +40,13 @@ def newcomers(new: New, quote: bool = True) -> str:
 
 
 def _quantiles(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The first decile, the median and the last decile."""
+    """The quartiles."""
     kept = np.isfinite(values)
     if not kept.any():
         return np.full(3, np.nan)
-    return np.quantile(values[kept], [0.1, 0.5, 0.9], weights=weights[kept], method="inverted_cdf")
+    return np.quantile(
+        values[kept], [0.25, 0.5, 0.75], weights=weights[kept], method="inverted_cdf"
+    )
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,24 @@ class Comparison:
             kind, f"{self._feature.name} is {words}, unlike any in the baseline, in {count}"
         )
 
+    def _respelt(self) -> Change | None:
+        """Known identifiers in a new spelling."""
+        rows = self._counts.new.rows - self._at_edges[0][-1]
+        usual = self.baseline.novelty(self.j, only_spellings=True)[0]
+        if not self._among_filled(rows, np.array([usual])).risen()[0]:
+            return None
+        words = f"{self._feature.name} has a known value in a new spelling"
+        return Change("new category", f"{words} in {of_rows(rows, self._rows)}")
+
+    def _long_ago(self) -> Change | None:
+        """Dates from long before the baseline, as when seconds are read as milliseconds."""
+        edge = long_ago(self._feature)
+        rows = self._counts.ranks[0, np.searchsorted(self.baseline.edges[self.j], edge)]
+        if not self._among_filled(rows, np.zeros(1)).risen()[0]:
+            return None
+        what = f"{self._feature.name} is before {shown(self._feature, edge)}"
+        return Change("shift", self._words(what, rows, 0))
+
     def _constant(self) -> Change | None:
         _, filled, value, high, _ = self._counts
         if value != high or (self._feature.kind == CATEGORY and value == len(self._feature.labels)):
@@ -180,10 +200,10 @@ class Comparison:
     def _scale(self) -> str:
         """In words, if that is how the bulk has changed."""
         sample, feature = self.tally.sample, self._feature
-        new = _quantiles(sample.values[self.j], sample.counts) + feature.origin
-        old = _quantiles(self.mix.values[self.j], self.mix.weights) + feature.origin
+        new = _quantiles(sample.values[self.j], sample.counts)
+        old = _quantiles(self.mix.values[self.j], self.mix.weights)
         spread, size = np.ptp(new) / np.ptp(old), new[1] / old[1]
-        if feature.kind != NUMBER or not 0 < spread < np.inf:
+        if feature.kind != NUMBER or feature.origin or not 0 < spread < np.inf:
             return ""
         if size < 0 and abs(np.log(-size / spread)) < np.log(_FACTOR):
             return f"{feature.name} has changed its sign: "
@@ -193,7 +213,9 @@ class Comparison:
             size = power if abs(np.log(size / power)) < grown / 10 else float(f"{size:.2g}")
             return f"{feature.name} is about {size:,.12g} times what it was: "
         if abs(np.log(spread)) >= np.log(_STRETCHED):
-            return f"{feature.name} varies about {float(f'{spread:.2g}'):,.12g} times as much: "
+            times, now, then = float(f"{spread:.2g}"), feature.text(new[1]), feature.text(old[1])
+            words = f"varies about {times:,.12g} times as much, around {now} and not {then}"
+            return f"{feature.name} {words.removesuffix(f' and not {now}')}: "
         return ""
 
     def _moved(self) -> Change | None:
@@ -218,9 +240,9 @@ class Comparison:
         """The first that holds. Dates move on and identifiers come and go, so neither counts."""
         feature, tests = self._feature, [self._constant, self._placeholder, self._moved]
         if feature.span:
-            tests = [self._placeholder]
+            tests = [self._placeholder, self._long_ago]
         elif feature.is_context and feature.kind == CATEGORY:
-            tests = [self._strange, self._constant]
+            tests = [self._strange, self._respelt, self._constant]
         elif feature.kind == CATEGORY:
             tests = [self._new, self._constant, self._other_mix]
         tests = tests if self._counts.filled and len(self._fitted[0]) else []

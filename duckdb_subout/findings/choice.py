@@ -12,6 +12,7 @@ from . import rows, segments, values
 from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
 
 _SAME = 0.8  # of their rows, and two findings are one
+_MISTYPED = "placeholder", "unit slip"  # their rows are no episodes
 _ROWS_A_TASK = 1 << 18
 
 
@@ -21,13 +22,15 @@ class Finding(NamedTuple):
 
 
 def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
-    found = values.drafts(inquiry) + list(rows.episodes(inquiry, top))
+    found = values.drafts(inquiry)
+    is_mistyped = inquiry.flags(own.selection.rows for own in found if own.kind in _MISTYPED)
+    episodes = rows.episodes(inquiry, top)
+    found += [own for own in episodes if is_mistyped[own.selection.rows].mean() < _SAME]
     most = segments.SMALL * len(inquiry.scores)  # a larger one is a cluster
     found = [own for own in found if own.kind != "segment" or len(own.selection.rows) <= most]
-    is_taken = np.zeros(len(inquiry.scores), bool)
-    for draft in found:  # a row can be odd even for its segment
-        own = draft.selection.rows
-        is_taken[own[~inquiry.is_flagged[own]] if draft.kind == "segment" else own] = True
+    # A row can be odd even for its segment.
+    is_taken = inquiry.flags(own.selection.rows for own in found) & ~inquiry.is_flagged
+    is_taken |= inquiry.flags(own.selection.rows for own in found if own.kind != "segment")
     return [*found, *rows.remote(inquiry, is_taken, top), *segments.drafts(inquiry)]
 
 
@@ -39,7 +42,10 @@ def _distinct(inquiry: Inquiry, drafts: list[Draft], top: int) -> list[tuple[Dra
         own = draft.selection.rows
         shared = np.bincount(owner[own], minlength=top + 1)[: len(kept)]
         sizes = np.array([len(other.selection.rows) for other, _ in kept])
-        if (is_same := shared >= _SAME * np.maximum(sizes, len(own))).any():
+        is_same = shared >= _SAME * np.maximum(sizes, len(own))
+        if draft.kind in _MISTYPED:  # it names its own cause
+            is_same &= np.array([other.kind == draft.kind for other, _ in kept], bool)
+        if is_same.any():
             first, more = kept[int(is_same.argmax())]
             more += [j for j in draft.subspace[:1] if j not in first.subspace + more]
         elif len(kept) < top and (draft.strength > SEGMENT or shared.sum() < _SAME * len(own)):

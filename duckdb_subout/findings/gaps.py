@@ -13,6 +13,7 @@ _WIDE = 2.0  # times as far from the median as the last value before it
 _WIDE_IN_POWERS = 1.5  # the same toward 0, where distance is in powers of ten
 _EVIDENCE = np.log(1e5)  # so that one sound table of a hundred columns in 500 has a gap
 _LIGHTEST = 0.3  # the least mean of that exponential; a normal tail has about as much
+_FLOOR = 0.25  # of the median: amounts that all lie above it have a gap down to 0
 _TRIED = 20  # of the widest gaps
 _WITNESSES, _LEVELS = 50, 5  # rows and distinct values inside the gap, which show its tail
 
@@ -49,6 +50,9 @@ def detached(values: np.ndarray) -> list[np.ndarray]:
     if count := _beyond(median - below, n, _WIDE):
         found.append(np.flatnonzero(values <= below[count - 1]))
     small = below[np.searchsorted(below, 0, "right") :]
+    is_floor = ordered[0] == 0 and len(np.unique(small)) > _LEVELS and small[0] > _FLOOR * median
+    if is_floor and _LEVELS <= len(below) - len(small) <= _MOST * n and not count:
+        found.append(np.flatnonzero(values == 0))
     if ordered[n // 100] >= 0 and (count := _beyond(np.log(median / small), n, _WIDE_IN_POWERS)):
         found.append(np.flatnonzero((values > 0) & (values <= small[count - 1])))
     return found

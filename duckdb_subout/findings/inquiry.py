@@ -1,13 +1,16 @@
 """What findings are made from, and a finding before it is ranked."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from ..cells.keys import sizes_of
+from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from ..features import keys
 from ..features.columns import columns_of, is_text
@@ -47,6 +50,7 @@ class Inquiry:
     evidence: Evidence
     inspection: Inspection
     judged: Judged
+    _medians: dict[int, float] = field(default_factory=dict)
 
     @property
     def sheet(self) -> Sheet:
@@ -90,6 +94,26 @@ class Inquiry:
         if not self.evidence.model.options["entity"]:
             return None
         return rank_entities(self.evidence, self.source.identifying)
+
+    @cached_property
+    def rules(self) -> CellModel:
+        """Of the group that judges the most rows."""
+        return self.inspection.model(int(np.append(sizes_of(self.inspection.group), 0).argmax()))
+
+    def median(self, j: int) -> float:
+        """New rows may all be wrong, so a stored model gives it."""
+        if self.sheet.is_new:
+            return self.rules.profiles[j].typical
+        if j not in self._medians:
+            self._medians[j] = float(np.nanmedian(self.sheet.values[j]))
+        return self._medians[j]
+
+    def flags(self, parts: Iterable[np.ndarray]) -> np.ndarray:
+        """For the rows that are in any of the parts."""
+        found = np.zeros(len(self.scores), bool)
+        for rows in parts:
+            found[rows] = True
+        return found
 
     def named(self, rows: np.ndarray) -> list[int]:
         """The features in which most of some rows stand out, the commonest first."""

@@ -2,6 +2,7 @@
 and values far from all others."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,17 +15,12 @@ from ..features.columns import NUMBER, TIME
 from ..features.feature import Feature
 from ..ranking.company import REMOTE, SEVERAL
 from ..ranking.ranker import EXTREME, IN_CLUMP
-from . import gaps
+from . import gaps, slips
 from .inquiry import CERTAIN, ROWS, SEGMENT, Draft, Inquiry
 from .predicates import Selection
 from .suspects import Suspects
 
 _PROBES = 4096  # values that stand for a column
-_EXACT = 0.02  # of a power of ten: a value so near its expected one, times the factor, is that
-_NEAR = 0.25  # the same for a value that is far out anyway, and whose expected one is rough
-_ERRORS = 3  # standard errors by which a group's middle may miss the factor
-_CHANCE = 0.1  # the share of wrong values that may be near a round factor by chance
-_USUAL, _MANY = (2, 3, 6), 200  # powers of ten; and rows that pin down any other to a tenth
 _GAPS = 3  # on one side of a column, one within the other
 _NINES = re.compile(r"-?9+(\.9*|\.0)")
 
@@ -52,7 +48,9 @@ class Numbers:
         return found
 
     def _others(self, rows: np.ndarray) -> np.ndarray:
-        """A sample in order, without those rows and without the suspect ones."""
+        """A sample in order, without those rows and the suspect ones; or of a model's rows."""
+        if self.inquiry.sheet.is_new and len(own := self.inquiry.rules.profiles[self.j].quantiles):
+            return own[1:-1]
         rest = np.sort(np.delete(self._values, np.append(rows, self.suspects.row)))
         rest = rest[np.isfinite(rest)]
         return rest[:: len(rest) // _PROBES + 1] if len(rest) else np.zeros(1)
@@ -63,9 +61,8 @@ class Numbers:
 
     def _usual(self, rows: np.ndarray) -> str:
         rest = self._others(rows)
-        return (
-            f"most others have {self._range(rest[len(rest) // 20 : len(rest) - len(rest) // 20])}"
-        )
+        most = self._range(rest[len(rest) // 20 : len(rest) - len(rest) // 20])
+        return f"most {'fitted rows' if self.inquiry.sheet.is_new else 'others'} have {most}"
 
     def _draft(self, kind: str, words: str, found: Selection, strength: float = CERTAIN) -> Draft:
         words += self.inquiry.shared(found.rows, [self.j])
@@ -77,7 +74,7 @@ class Numbers:
 
     def _one_value(self, value: float) -> Draft:
         rows = np.flatnonzero(self._values == value)
-        if not self._is_filler(value):
+        if not self._is_filler(value) or (value == 0 and self._strength(rows) == SEGMENT):
             return self._far(rows, "where ", self._strength(rows))
         words = (
             f"is {shown(self._feature, value, True)} in {ROWS}, a placeholder: {self._usual(rows)}"
@@ -113,39 +110,36 @@ class Numbers:
         return rows[~np.isin(self._values[rows], values)]
 
     @np.errstate(all="ignore")
-    def _power(self, rows: np.ndarray) -> int:
-        """Of ten, that would make these rows like the others; or 0."""
-        rest, values = self._others(rows), self._values[rows]
-        alike = np.abs(rest[rest * np.sign(np.median(values)) > 0])
-        if self._feature.kind != NUMBER or self._feature.origin or 2 * len(alike) <= len(rest):
-            return 0
-        is_in = np.isin(self.suspects.row, rows) & (self.suspects.expected != 0)
-        powers = np.log10(self._values[self.suspects.row[is_in]] / self.suspects.expected[is_in])
-        if 2 * len(powers := powers[np.isfinite(powers)]) > len(rows):
-            power = round(float(np.median(powers)))
-            if power and np.median(np.abs(powers - power)) <= (_NEAR if abs(power) > 1 else _EXACT):
-                return power
-        logs, usual = np.log10(np.abs(values)), np.log10(alike)
-        middle, spread = np.median(logs) - np.median(usual), usual.std()
-        miss = min(_ERRORS * spread / np.sqrt(len(rows)) + _EXACT, 2 * _NEAR)
-        least = np.median(np.abs(usual - np.median(usual))) / 2
-        is_alike = len(rows) >= SEVERAL and least < logs.std() < spread * _ERRORS
-        # Any group beyond a gap is near some power of ten. The usual slips take few rows to show.
-        is_sure = is_alike and (
-            abs(round(middle)) in _USUAL or len(rows) >= _MANY * spread**2 + SEVERAL**2
-        )
-        return round(middle) if is_sure and abs(middle - round(middle)) <= miss else 0
+    def _ratios(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Those of the rows that are suspect, and their values over the expected ones."""
+        cells = self.suspects.take(np.isin(self.suspects.row, rows))
+        return cells.row, self._values[cells.row] / cells.expected
 
-    @np.errstate(all="ignore")
-    def _factors(self, cells: Suspects, powers: dict[int, np.ndarray]) -> np.ndarray:
-        """For each cell, the power of ten or the −1 that it is off by; or 1."""
-        ratios = self._values[cells.row] / cells.expected
-        logs = np.log10(np.abs(ratios))
-        nearest = np.round(logs)
-        is_near = np.abs(logs - nearest) <= np.where(np.isin(nearest, [*powers]), _NEAR, _EXACT)
-        is_near &= (ratios > 0) | (nearest == 0)
-        is_near &= self._feature.kind == NUMBER and not self._feature.origin
-        return np.where(is_near, 10.0**nearest * np.sign(ratios), 1)
+    @property
+    def _has_unit(self) -> bool:
+        return self._feature.kind == NUMBER and not self._feature.origin
+
+    def _factor(self, rows: np.ndarray) -> float:
+        """The power of ten by which all these rows are off, or 1."""
+        if not self._has_unit or len(rows) < 2:
+            return 1
+        return 10.0 ** slips.power_of(self._values[rows], self._ratios(rows)[1], self._others(rows))
+
+    def _slipped(self, rows: np.ndarray, known: list[float]) -> dict[float, np.ndarray]:
+        """Those of the rows that are each off by a factor."""
+        rows, ratios = self._ratios(rows)
+        if len(rows) >= SEVERAL and (factor := self._factor(rows)) != 1:
+            known = [*known, factor]
+        found = slips.by_factor(ratios, known) if self._has_unit else {}
+        return {factor: rows[places] for factor, places in found.items()}
+
+    def _fillers(self) -> list[float]:
+        """Among the suspect cells; not those that a factor explains along with other values."""
+        rows = self.suspects.row
+        for own in self._slipped(rows, []).values():
+            if np.ptp(self._values[own]):
+                rows = np.setdiff1d(rows, own)
+        return self._repeated(rows, are_fillers=True)
 
     def _slip(self, factor: float, rows: np.ndarray) -> Draft:
         found = self.inquiry.selector.shortest(self.inquiry.in_order(rows), [self.j])
@@ -166,19 +160,17 @@ class Numbers:
         words = f"is {self._range(self._values[rows])} in {ROWS}, {how}{self._usual(rows)}"
         return self._draft("segment" if strength == SEGMENT else "extreme", words, found, strength)
 
-    def _tails(self, is_taken: np.ndarray) -> Iterator[Draft]:
-        """At each end of the column, the longest run of which most rows are too far out."""
+    def _tails(self, is_taken: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        """At each end of the column, the longest run of which most rows are too far out; and its
+        strength."""
         inquiry, values, cells = self.inquiry, self._values, self.suspects
         scores = inquiry.evidence.verdicts.scores
-        is_sure = inquiry.is_flagged & (scores.cause == EXTREME) & (scores.named[:, 0] == self.j)
+        is_extreme = (scores.cause == EXTREME) & (scores.named[:, 0] == self.j)
+        is_sure = is_extreme & inquiry.is_flagged
         is_sure[cells.row[~cells.rule.astype(bool)]] = True
-        is_far = is_sure | (
-            (scores.company == IN_CLUMP)
-            & (scores.named[:, 0] == self.j)
-            & (scores.cause == EXTREME)
-        )
+        is_far = is_sure | (is_extreme & (scores.company == IN_CLUMP))
         far = values[is_far & ~is_taken]
-        middle = np.nanmedian(values) if len(far) > 1 else np.nan
+        middle = inquiry.median(self.j) if len(far) > 1 else np.nan
         for side in (1, -1):
             if len(own := side * far[side * far > side * middle]) < 2:
                 continue
@@ -188,50 +180,43 @@ class Numbers:
             gains = np.where(is_far[rows], 1, -0.5).cumsum()[ends]
             if gains.max() > 1:
                 rows = rows[: ends[gains.argmax()] + 1]
-                yield self._far(rows, "where ", CERTAIN / 2 if is_sure[rows].any() else SEGMENT)
+                yield rows, CERTAIN / 2 if is_sure[rows].any() else SEGMENT
 
-    def _detached(self, values: np.ndarray) -> Iterator[np.ndarray]:
+    def _detached(self, held: list[float]) -> Iterator[np.ndarray]:
         """With partitions, peers or a model, a column's gaps may be as they should."""
         inspection = self.inquiry.inspection
         is_plain = len(inspection.openings) == 1 and not inspection.stored
+        values = np.where(np.isin(self._values, held), np.nan, self._values)
         for _ in range(0 if self._feature.kind == TIME else _GAPS):
             if not (groups := gaps.detached(values)):
                 return
             yield from (rows for rows in groups if is_plain or self._strength(rows) == CERTAIN)
-            values = values.copy()
             values[np.concatenate(groups)] = np.nan
 
     def drafts(self) -> list[Draft]:
-        held = self._repeated(self.suspects.row, are_fillers=True)
-        values = (
-            np.where(np.isin(self._values, held), np.nan, self._values) if held else self._values
-        )
-        groups, found, powers = list(self._detached(values)), [], {}
-        for rows in groups:
+        held, found, is_taken = self._fillers(), [], np.zeros(len(self._values), bool)
+        slipped: dict[float, list[np.ndarray]] = defaultdict(list)
+        for rows in self._detached(held):
+            is_taken[rows] = True
             held += self._repeated(rows, are_fillers=True)
-            if len(rows := self._without(rows, held)) > 1 and (power := self._power(rows)):
-                powers[power] = rows
+            if (factor := self._factor(rows := self._without(rows, held))) != 1:
+                slipped[factor].append(rows)
                 continue
             held += self._repeated(rows, are_fillers=False)
             if len(rows := self._without(rows, held)) > 1:
                 found.append(self._far(rows, "far from all others: ", self._strength(rows)))
-        rest = np.setdiff1d(self._without(self.suspects.row, held), np.concatenate([[], *groups]))
+        rest = self._without(self.suspects.row[~is_taken[self.suspects.row]], held)
         stuck = self._repeated(rest, are_fillers=False)
+        for factor, rows in self._slipped(self._without(rest, stuck), [*slipped]).items():
+            slipped[factor].append(rows)
+            is_taken[rows] = True
+        is_taken |= np.isin(self._values, held + stuck)
+        for rows, strength in () if self._feature.kind == TIME else self._tails(is_taken):
+            # A tail of the table's own is near some factor too, so it takes more to be a slip.
+            factor = self._factor(rows) if slipped or self.inquiry.sheet.is_new else 1
+            if factor in slipped or (factor != 1 and self.inquiry.sheet.is_new):
+                slipped[factor].append(rows)
+            else:
+                found.append(self._far(rows, "where ", strength))
         found += [*map(self._one_value, held), *map(self._stuck, stuck)]
-        cells = self.suspects.take(np.isin(self.suspects.row, self._without(rest, stuck)))
-        factors = self._factors(cells, powers)
-        slips = {factor: cells.row[factors == factor] for factor in np.unique(factors).tolist()}
-        # Of many wrong values, a few are off by a round factor by chance.
-        slips = {
-            f: rows
-            for f, rows in slips.items()
-            if (f != 1 and _CHANCE * len(factors) < len(rows) - 1)
-            or round(np.log10(abs(f))) in powers
-        }
-        for power, rows in powers.items():
-            slips[10.0**power] = np.append(rows, slips.get(10.0**power, rows[:0]))
-        found += [self._slip(factor, rows) for factor, rows in slips.items()]
-        is_taken = np.zeros(len(values), bool)
-        for draft in found:
-            is_taken[draft.selection.rows] = True
-        return found + ([] if self._feature.kind == TIME else list(self._tails(is_taken)))
+        return found + [self._slip(factor, np.concatenate(own)) for factor, own in slipped.items()]

@@ -45,7 +45,7 @@ def _narrowest(
     """Those `given`, and the few that shut out the most other rows; and how many are left."""
     chosen = list(given)
     left = np.flatnonzero(np.logical_and.reduce([is_other, *(t.holds(slice(None)) for t in given)]))
-    while len(left) and len(chosen) < len(given) + _CONDITIONS and terms:
+    while (len(left) or not chosen) and len(chosen) < len(given) + _CONDITIONS and terms:
         kept = [
             left[term.holds(left)] if chosen else left[term.holds(slice(None))[left]]
             for term in terms
@@ -102,13 +102,13 @@ class Selector:
         feature, ends = self._feature(j), (float(low) + 0.0, float(values[rows].max()) + 0.0)
         return Within(feature, value_of(feature), values, *ends, self._has_nan(j))
 
-    def terms(self, places: Iterable[int], rows: np.ndarray) -> list[Term]:
+    def terms(self, places: Iterable[int], rows: np.ndarray, most: int = _CATEGORIES) -> list[Term]:
         """Those of them, and of the partition columns, that are worth a condition."""
         found = [self.term(j, rows) for j in places] + [self.among(name, rows) for name in self.by]
         return [
             term
             for term in filter(None, found)
-            if isinstance(term, Within) or len(keys.spellings(term.own)) <= _CATEGORIES
+            if isinstance(term, Within) or len(keys.spellings(term.own)) <= most
         ]
 
     def _operand(self, j: int, is_large: bool) -> str:
@@ -220,5 +220,6 @@ class Selector:
         if first and is_enough and (found := self.by_terms(rows, [first])):
             return found
         listed = self.by_keys(rows, places)
-        found = self.by_terms(rows, self.terms(places, rows)) if len(rows) >= _FEW else None
-        return found if found and len(found.predicate) < len(listed.predicate) else listed
+        found = self.by_terms(rows, self.terms(places, rows, LISTED)) if len(rows) >= _FEW else None
+        is_better = found and (listed.is_partial or len(found.predicate) < len(listed.predicate))
+        return found if found and is_better else listed

@@ -41,7 +41,7 @@ def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
         yield Draft("episode", words, found, named, float(ranking.score[number]))
 
 
-def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray, middles: np.ndarray) -> np.ndarray:
+def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray) -> np.ndarray:
     """Those of `rows` that are nearer to the rows `like` than half their way from the bulk."""
     for j in inquiry.named(like):
         values = inquiry.sheet.values[j]
@@ -49,7 +49,7 @@ def _near(inquiry: Inquiry, rows: np.ndarray, like: np.ndarray, middles: np.ndar
             rows = rows[values[rows] == values[like[0]]]
         else:
             centre = np.median(values[like])
-            rows = rows[np.abs(values[rows] - centre) <= abs(centre - middles[j]) / 2]
+            rows = rows[np.abs(values[rows] - centre) <= abs(centre - inquiry.median(j)) / 2]
     return rows
 
 
@@ -88,19 +88,19 @@ def _by_subspace(inquiry: Inquiry, rows: np.ndarray) -> list[np.ndarray]:
 @np.errstate(all="ignore")
 def remote(inquiry: Inquiry, is_taken: np.ndarray, top: int) -> Iterator[Draft]:
     """Of the rows that are flagged, or would be but for their company."""
-    scores, values = inquiry.evidence.verdicts.scores, inquiry.sheet.values
+    scores = inquiry.evidence.verdicts.scores
     left = np.flatnonzero((inquiry.is_flagged | (scores.company == IN_CLUMP)) & ~is_taken)
     if inquiry.entities and (story := inquiry.evidence.story):  # its episode speaks for an entity
         left = left[~np.append(inquiry.entities.is_outlier, False)[story.book.ledger.entity[left]]]
     if not len(left := inquiry.in_order(left)):
         return
-    middles, seeds = np.array([np.nanmedian(own) for own in values]), left
+    seeds = left
     for _ in range(5 * top):
         tasks.checkpoint()
         if len(seeds) < SEVERAL:
             break
-        rows = _near(inquiry, left, seeds[:1], middles)
-        rows = _near(inquiry, left, rows, middles) if len(rows) > 1 else rows
+        rows = _near(inquiry, left, seeds[:1])
+        rows = _near(inquiry, left, rows) if len(rows) > 1 else rows
         seeds = seeds[1:][~np.isin(seeds[1:], rows)]
         if len(rows) >= SEVERAL and (found := _clump(inquiry, rows)):
             left, seeds = (own[~np.isin(own, found.selection.rows)] for own in (left, seeds))

@@ -26,7 +26,7 @@ def _candidates(inquiry: Inquiry, j: int, high: np.ndarray) -> Iterator[np.ndarr
     if inquiry.sheet.is_category(j):
         codes = np.fmax(values, -1)
     elif (inquiry.evidence.verdicts.scores.company == j).any():
-        codes = np.fmax(np.sign(values - np.nanmedian(values)) + 1, -1)
+        codes = np.fmax(np.sign(values - inquiry.median(j)) + 1, -1)
     else:
         return
     counts = sizes_of(codes[high])

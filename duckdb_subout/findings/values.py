@@ -7,12 +7,14 @@ import numpy as np
 
 from ..cells import texts
 from ..cells.formulas import Formula
+from ..cells.lookups import Lookup
 from ..explanation.cells import listed, spelt_sum
 from ..runtime import tasks
 from .inquiry import CERTAIN, ROWS, Draft, Inquiry
 from .numbers import Numbers
 from .suspects import Suspects
 
+_USUAL = 2 / 3  # of the rows with a key have the value that is right for it
 _GIVEN = 3  # columns that a description names
 # The kind of finding and its words, by what is wrong with the text.
 _TEXT = {
@@ -52,15 +54,32 @@ def _of_formula(inquiry: Inquiry, cells: Suspects) -> Draft:
     found = found or selector.by_keys(cells.row, formula.columns)
     names = dict(zip(formula.columns, inquiry.names(formula.columns), strict=True))
     words = f"{names[formula.column]} is not {spelt_sum(formula.terms, names)} in {ROWS}"
-    return Draft("broken formula", words, found, formula.columns, CERTAIN, cells.example(inquiry))
+    usual = cells.take(cells.feature == np.bincount(cells.feature).argmax())
+    return Draft("broken formula", words, found, formula.columns, CERTAIN, usual.example(inquiry))
 
 
-def _of_rest(inquiry: Inquiry, j: int, cells: Suspects) -> Draft:
+def _exceptions(inquiry: Inquiry, j: int, cells: Suspects, is_taken: np.ndarray) -> np.ndarray:
+    """The cells' rows, and all others that break a dependency which most of them break. Many
+    such rows excuse each other."""
+    rule, groups, values = cells.rule[0], inquiry.inspection.group, inquiry.sheet.values
+    is_shared = 2 * sum(own is rule for own in cells.rule) > len(cells.row)
+    if not (isinstance(rule, Lookup) and rule.is_dependency and is_shared):
+        return cells.row
+    sizes, typical, support = np.append(rule.groups, [[1], [0], [0]], axis=1)[
+        :, rule.find(values)[0]
+    ]
+    is_broken = (values[j] != typical) & (values[j] == values[j]) & (support > _USUAL * sizes)
+    is_broken &= (groups == groups[cells.row[0]]) & ~is_taken
+    is_broken[cells.row] = False
+    return np.append(cells.row, inquiry.in_order(np.flatnonzero(is_broken)))
+
+
+def _of_rest(inquiry: Inquiry, j: int, cells: Suspects, is_taken: np.ndarray) -> Draft:
     """Cells that all break a rule, or all lie far out."""
     uses = Counter(k for rule in filter(None, cells.rule) for k in rule.given if k != j)
     given = [k for k, count in uses.most_common(_GIVEN) if 3 * count >= len(cells.row)]
     given = given or [k for k, _ in uses.most_common(_GIVEN)]
-    found = inquiry.selector.shortest(cells.row, [j, *given])
+    found = inquiry.selector.shortest(_exceptions(inquiry, j, cells, is_taken), [j, *given])
     words = f"does not go with {listed(inquiry.names(given))}" if given else "is far out"
     words, strength = (
         f"{inquiry.sheet.names[j]} {words} in {ROWS}",
@@ -74,14 +93,14 @@ def _of_column(inquiry: Inquiry, j: int, cells: Suspects) -> tuple[list[Draft], 
     """Also gives the places of the cells that are left for the formulas."""
     found, cells = list(_of_text(inquiry, j, cells)), cells.take(cells.text < 0)
     if inquiry.sheet.is_parsed(j) and not inquiry.sheet.features[j].is_context:
-        found += (numbers := Numbers(inquiry, j, cells).drafts())
-        taken = np.concatenate([[], *(own.selection.rows for own in numbers)])
-        cells = cells.take(~np.isin(cells.row, taken))
+        found += Numbers(inquiry, j, cells).drafts()
+    is_taken = inquiry.flags(own.selection.rows for own in found)
+    cells = cells.take(~is_taken[cells.row])
     by_formula = np.array([isinstance(rule, Formula) for rule in cells.rule], bool)
     has_rule = cells.rule.astype(bool)
     for flags in (has_rule & ~by_formula, ~has_rule):
         if flags.any():
-            found.append(_of_rest(inquiry, j, cells.take(flags)))
+            found.append(_of_rest(inquiry, j, cells.take(flags), is_taken))
     return found, cells.place[by_formula]
 
 

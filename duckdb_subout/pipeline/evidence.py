@@ -1,5 +1,6 @@
 """What a model says of a table's rows: flags, ranks, reasons and explanations."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -86,23 +87,24 @@ class Evidence:
     def _label(self, row: int, j: int) -> str:
         return self.sheet.spelt(j, np.array([row]))[0]
 
-    def _contradictions(self, group: int, rows: np.ndarray) -> dict[int, str]:
-        """As `cells` would put them."""
-        found: dict[int, str] = {}
+    def contradictions(self, group: int, rows: np.ndarray) -> Iterator[Doubts]:
+        """The cells that set the score of some of a group's rows, by column."""
         evidence = self.model.groups[group].ranker.contradictions
+        rows = rows[self._alone.cause[rows] == CONTRADICTS]
         features = self._alone.named[rows, 0]
         for j in np.unique(features).tolist():
             assert evidence is not None
             own = rows[features == j]
             values = without_placeholders(evidence.rules.profiles, self.sheet.values.take(own, 1))
-            entries = Doubts(self.sheet, evidence.rules, j, own, values).entries()
-            found |= {row: e["reason"] for row, e in zip(own.tolist(), entries, strict=True)}
-        return found
+            yield Doubts(self.sheet, evidence.rules, j, own, values)
 
     def _of_values(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
         scores, values = self._alone.take(rows), self.sheet.values.take(rows, axis=1).T
         wording = self.model.groups[group].wording(self.sheet.is_new)
-        doubted, found = self._contradictions(group, rows[scores.cause == CONTRADICTS]), []
+        doubted, found = dict[int, str](), []
+        for doubts in self.contradictions(group, rows):  # as `cells` would put them
+            reasons = (entry["reason"] for entry in doubts.entries())
+            doubted |= dict(zip(doubts.rows.tolist(), reasons, strict=True))
         parts = rows, scores.unsteered, scores.cause, scores.named, scores.company, in_detail
         for own, (row, score, cause, named, by, detail) in zip(
             values, zip(*(part.tolist() for part in parts), strict=True), strict=True

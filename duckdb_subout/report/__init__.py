@@ -12,7 +12,7 @@ from ..bridge import direct
 from ..errors import SuboutError
 from ..extras import require
 from . import figures, page
-from .neighbourhoods import SAMPLE, Neighbourhoods
+from .content import plots_of
 from .results import gather
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ class Report:
         if not 1 <= place <= len(listed):
             raise SuboutError(f"place must be from 1 to {len(listed)}, not {place}; see top=")
         alert = listed[place - 1]
-        figure = figures.neighbourhood(Neighbourhoods(self._found, SAMPLE).of(alert))
+        (figure,) = plots_of(self._found, [alert])
         (label,) = self._found.labels(np.array([alert.row]))
         figure["layout"] |= figures.heading(figure, f"{alert.rank or '-'}. {label}", alert.reason)
         return self._figure(figure)

@@ -84,11 +84,20 @@ class Axis:
             positions = [float(f"{v:.5g}") if v == v else None for v in drawn.tolist()]
             ticks = _log_ticks(low, high)
         else:
-            digits, step = 4 - math.floor(math.log10(self.span)), DAY if feature.kind == DATE else 1
+            digits = 4 - math.floor(math.log10(self.span))
             positions = [round(v, digits) if v == v else None for v in drawn.tolist()]
-            is_plain = feature.kind == NUMBER and not feature.origin
-            ticks = [] if is_plain else ((np.linspace(low, high, 3) / step).round() * step).tolist()
-        return Placed(positions, {tick: text_of(feature, tick) for tick in ticks})
+            ticks = (
+                [] if feature.kind == NUMBER and not feature.origin else self._time_ticks(low, high)
+            )
+        return Placed(
+            positions, {tick: text_of(feature, tick).removesuffix(" 00:00:00") for tick in ticks}
+        )
+
+    def _time_ticks(self, low: float, high: float) -> list[float]:
+        """Three, on whole days, hours or minutes if the range has room for that."""
+        steps = [own for own in (DAY, 3600, 60) if high - low >= 4 * own]
+        step = DAY if self.feature.kind == DATE else [*steps, 1][0]
+        return (np.round((low + (high - low) * np.array([0.15, 0.5, 0.85])) / step) * step).tolist()
 
     def _place_categories(self, codes: np.ndarray, exact: int) -> Placed:
         present, counts = np.unique(codes[codes == codes], return_counts=True)

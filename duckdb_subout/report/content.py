@@ -9,18 +9,20 @@ from typing import Any
 import numpy as np
 
 from ..explanation.cells import listed
-from ..features.columns import CATEGORY
+from ..features import keys
+from ..features.feature import places_of
 from ..options import OPTIONS
 from ..quoting import FORMULA, PLAIN_NUMBER
 from . import figures
 from .figures import Figure, clipped
 from .neighbourhoods import SAMPLE, Neighbourhoods
-from .results import Alert, Results, text_of
-from .timelines import Account, accounts
+from .results import FINDINGS, Alert, Results, text_of
+from .timelines import Account, accounts, histories
 
 _COORDINATES = 150_000  # of sampled rows in the whole file; these two bound its size
 _VALUES = 10_000  # in the tables of all alerts
 _TABLE_ROWS, _OTHER_COLUMNS, _EXAMPLES = 1000, 20, 3
+_EPISODE_COLUMNS = 6
 _PER_RUN = ("eps", "min_pts", "min_size", "search")
 
 
@@ -70,6 +72,7 @@ def _summary(found: Results) -> dict:
     size = f"{_count(rows, 'row')} and {_count(sum(not f.part for f in found.features), 'column')}"
     if is_wrong:
         text = f"{listed(words)} in {size}."
+        text += " There may be more findings." * (len(found.findings) == FINDINGS)
     elif unjudged < rows:
         text = f"Nothing looks wrong in {size}: no row is flagged and no cell is suspect."
     else:
@@ -102,34 +105,41 @@ def _shortened(figure: Figure) -> Figure:
     return figure | {"data": data}
 
 
-def _item(label: str, key: Sequence, own: Alert | Account, figure: Figure | None) -> dict:
+def _item(
+    label: str, key: Sequence, own: Alert | Account, figure: Figure | None, whose: str = ""
+) -> dict:
     """What alerts and accounts have in common."""
     flagged = own.rank and str(own.is_flagged).lower()
     return {
         "id": label,
-        "label": _cell(label),
+        "key": key[0] or "",
+        "label": _cell(label + whose),
         "rank": _cell(own.rank) or "-",
         "score": "not judged" if own.score is None else f"{own.score:,.2f}",
         "isFlagged": own.is_flagged,
         "reason": clipped(own.reason, 1000),
         "figure": figure and _shortened(figure),
-        "heading": figure and figures.heading(figure, label, own.reason),
+        "heading": figure and figures.heading(figure, label + whose, own.reason),
         "csv": _line([*key, own.rank, own.score and round(own.score, 4), flagged, own.reason]),
     }
 
 
+def _clock(found: Results) -> list[int]:
+    """The place of the `time` column, if it is a feature."""
+    time = found.inquiry.source.options["time"]
+    return [j for j, feature in enumerate(found.features) if feature.name == time]
+
+
 def _values(found: Results, alert: Alert, others: list[list], most: int) -> dict:
     """The row's columns, those of its subspace and those with an expected value first."""
-    first = {*alert.subspace, *alert.expected}
+    first = {*alert.subspace, *alert.expected, *_clock(found)}
     order = sorted(
         range(len(found.features)), key=lambda j: (j not in first, -alert.contributions[j])
     )
     rows = []
     for j in [j for j in order if j in first or not found.features[j].part][:most]:
         feature, share = found.features[j], alert.contributions[j]
-        value = text_of(feature, found.values[j, alert.row])
-        if feature.kind == CATEGORY and not feature.part:
-            value = found.inquiry.sheet.spelt(j, np.array([alert.row]))[0]
+        (value,) = found.shown(j, np.array([alert.row]))
         expected = text_of(feature, alert.expected.get(j, np.nan))
         rows.append([feature.name, value, expected, f"{share:.0%}" if share >= 0.005 else ""])
     total = sum(not own.part for own in found.features) + len(others)
@@ -137,10 +147,24 @@ def _values(found: Results, alert: Alert, others: list[list], most: int) -> dict
     return _table(head, rows + others, total, "see subout.explain")
 
 
+def plots_of(found: Results, alerts: list[Alert]) -> list[Figure]:
+    """A row that its entity's history speaks against is drawn among that entity's rows."""
+    axes = sum(max(2, len(alert.subspace)) for alert in alerts)
+    views = Neighbourhoods(found, min(SAMPLE, _COORDINATES // axes))
+    told, plots = histories(found, np.array([alert.row for alert in alerts])), []
+    for alert in alerts:
+        peers, line = told.get(alert.row, (None, None))
+        if line:
+            plots.append(figures.timeline(found, line, "this row"))
+        else:
+            plots.append(figures.neighbourhood(views.of(alert, peers)))
+    return plots
+
+
 def _alerts(found: Results) -> dict:
     rows = np.array([alert.row for alert in found.alerts])
-    axes = sum(max(2, len(alert.subspace)) for alert in found.alerts)
-    views = Neighbourhoods(found, min(SAMPLE, _COORDINATES // axes))
+    plots, owners = plots_of(found, found.alerts), found.inquiry.source.options["entity"]
+    whose = [keys.shown(owners, own) for own in found.spelt(owners, rows)]
     used = {f.column for f in found.features if not f.part} | {*found.inquiry.source.id}
     names = [name for name in found.inquiry.source.table.column_names if name not in used]
     names, items = names[:_OTHER_COLUMNS], []
@@ -151,7 +175,7 @@ def _alerts(found: Results) -> dict:
             [name, _cell(value, 80), "", ""] for name, value in zip(names, spelt, strict=True)
         ]
         items.append(
-            _item(label, key, alert, figures.neighbourhood(views.of(alert)))
+            _item(label, key, alert, plots[k], f", {whose[k]}" * bool(whose[k]))
             | {"columns": [found.features[j].name for j in alert.subspace]}
             | {"findings": [number for number, flags in enumerate(members, 1) if flags[k]]}
             | {"table": _values(found, alert, others, max(_VALUES // len(rows), 8))}
@@ -169,30 +193,53 @@ def _alerts(found: Results) -> dict:
     return {"items": items, "csv": _line(head), "note": " ".join(notes), "columns": columns}
 
 
-def _accounts(found: Results, top: list[Account]) -> dict | None:
-    items = []
+def _episode(found: Results, rows: np.ndarray, most: int) -> dict:
+    """With the time first, then the columns that it stands out in, then the source's others."""
+    named = [j for j in found.inquiry.named(rows) if not found.features[j].part]
+    places = places_of(found.features)
+    names = [found.features[j].name for j in _clock(found) + named]
+    names += found.inquiry.source.table.column_names
+    names = [n for n in dict.fromkeys(names) if n not in found.key_names + found.entity_names]
+    some, columns = rows[:most], dict[str, list]()
+    for name in names[: 3 * _EPISODE_COLUMNS]:
+        own = (
+            found.shown(places[name], some)
+            if name in places
+            else [v for (v,) in found.spelt([name], some)]
+        )
+        if any(own) and len(columns) < _EPISODE_COLUMNS:
+            columns[name] = own
+    lines = list(zip(found.labels(some), *columns.values(), strict=True))
+    return _table(["row", *columns], lines, len(rows), "see keys in subout.entities")
+
+
+def _accounts(found: Results) -> dict | None:
+    items, top = [], accounts(found)
     for own in top:
-        figure = own.timeline and figures.timeline(found, own.timeline)
-        rows, used = own.episode[: _VALUES // 10 // len(top) + 10], found.features[: _EXAMPLES * 2]
-        cells = [[text_of(f, v) for v in found.values[j, rows]] for j, f in enumerate(used)]
-        head, lines = ["row of the episode", *(f.name for f in used)], found.labels(rows)
-        rest = "see keys in subout.entities"
-        table = _table(head, list(zip(lines, *cells, strict=True)), len(own.episode), rest)
+        figure = own.timeline and figures.timeline(found, own.timeline, "the episode")
+        table = _episode(found, own.episode, _VALUES // _EPISODE_COLUMNS // len(top) + 10)
         items.append(_item(own.label, own.key, own, figure) | {"table": table, "columns": []})
-    names = dict.fromkeys(found.inquiry.source.options["entity"] + found.inquiry.by)
-    head = [*names, "outlier_rank", "outlier_score", "is_outlier", "reason"]
+    head = [*found.entity_names, "outlier_rank", "outlier_score", "is_outlier", "reason"]
     return {"items": items, "csv": _line(head), "note": "", "columns": []} if top else None
 
 
 def _cells(found: Results) -> dict:
-    rows, head = np.array([cell.row for cell in found.cells], int), ["value", "expected", "reason"]
-    lines = [
-        [label, *cell[1:]] for label, cell in zip(found.labels(rows), found.cells, strict=True)
-    ]
+    rows, names = np.array([row for row, _ in found.cells], int), ["value", "expected", "reason"]
+    places, lines = places_of(found.features), []
+    exported: list[list] = [[*found.key_names, "feature", *names]]
+    for (row, cell), label, key in zip(
+        found.cells, found.labels(rows), found.keys(rows), strict=True
+    ):
+        value, expected, reason = map(cell.get, names)
+        exported.append([*key, cell["feature"], value, expected, reason])
+        if (j := places.get(cell["feature"])) is not None:
+            (value,), number = found.shown(j, np.array([row])), cell.get("expected_number")
+            if number is not None and not found.features[j].origin:
+                expected = text_of(found.features[j], number)
+        lines.append([label, cell["feature"], value, expected, reason])
     total = int(found.inquiry.judged.is_suspect.sum())
-    exported = [[*key, *cell[1:]] for key, cell in zip(found.keys(rows), found.cells, strict=True)]
-    table = _table(["row", "column", *head], lines, total, "--top or subout.cells lists them")
-    return table | {"csv": "".join(map(_line, [[*found.key_names, "feature", *head], *exported]))}
+    table = _table(["row", "column", *names], lines, total, "--top or subout.cells lists them")
+    return table | {"csv": "".join(map(_line, exported))}
 
 
 def _tables(found: Results) -> dict[str, dict]:
@@ -215,14 +262,13 @@ def _tables(found: Results) -> dict[str, dict]:
 
 
 def content(found: Results) -> dict:
-    top = accounts(found)
     columns = {name for own in found.clusters for name in own["subspace"]}
     cut = len(found.clusters) > figures.MAP_CLUSTERS or len(columns) > figures.MAP_COLUMNS
     limits = f"At most {figures.MAP_CLUSTERS} clusters and {figures.MAP_COLUMNS} columns are drawn."
     return {
         "summary": _summary(found),
         "findings": _findings(found),
-        "accounts": _accounts(found, top),
+        "accounts": _accounts(found),
         "alerts": _alerts(found),
         "cells": _cells(found),
         "tables": _tables(found),

@@ -57,7 +57,12 @@ def _message(text: str) -> Figure:
 
 
 def _ticks(ticks: dict[float, str], most: int = 26) -> dict:
-    return {"tickvals": list(ticks), "ticktext": [_text(text, most) for text in ticks.values()]}
+    """Labels that become the same when they are cut get a number."""
+    texts, seen = [], Counter[str]()
+    for text in (_text(own, most) for own in ticks.values()):
+        seen[text] += 1
+        texts.append(text + f" ({seen[text]})" * (seen[text] > 1))
+    return {"tickvals": list(ticks), "ticktext": texts, "ticklabeloverflow": "allow"}
 
 
 def score_distribution(found: Results) -> Figure:
@@ -160,6 +165,8 @@ def _axis(axis: Axis, placed: Placed) -> dict:
     title = {"text": text, "font": {"size": 12}, "standoff": 8}
     layout = _LINES | {"title": title, "type": "log" if axis.is_log else "linear", "showline": True}
     layout |= {"linecolor": _GREY, "tickformat": "d" if axis.feature.is_year else _NUMBERS}
+    if axis.feature.kind == CATEGORY:
+        layout["range"] = [-0.6, len(placed.ticks) - 0.4]
     return layout | (_ticks(placed.ticks) if placed.ticks else {"nticks": 5})
 
 
@@ -201,7 +208,8 @@ def neighbourhood(view: View) -> Figure:
     pairs = zip(view.axes, view.placed, strict=True)
     up, *across = [(_axis(axis, placed), placed.positions) for axis, placed in pairs]
     if not across:
-        across, up = [up], _strip(len(up[1]), MARKED)
+        strip = _strip(len(up[1]), MARKED)
+        across, up = ([strip], up) if view.axes[0].feature.kind == CATEGORY else ([up], strip)
     data, layout, width = [], {"yaxis": up[0]}, 1 / len(across)
     for panel, (axis, positions) in enumerate(across):
         suffix, domain = str(panel + 1) if panel else "", [panel * width, (panel + 0.9) * width]
@@ -215,9 +223,9 @@ def neighbourhood(view: View) -> Figure:
     return _figure(data, 360, **layout)
 
 
-def timeline(found: Results, line: Timeline) -> Figure:
-    """An entity's rows in time, with its episode marked."""
-    times = [(line.clock.exact_text(own) or "").removesuffix("+00") for own in line.times.tolist()]
+def timeline(found: Results, line: Timeline, marked: str) -> Figure:
+    """An entity's rows in time. The legend calls some of them `marked`."""
+    times = [(line.clock.exact_text(own) or "")[:19] for own in line.times.tolist()]
     notes = [_text(label, 60) for label in found.labels(line.rows[: line.marked])]
     if line.measure is None:
         y, heights = _strip(len(times), 0)
@@ -225,10 +233,10 @@ def timeline(found: Results, line: Timeline) -> Figure:
         axis = Axis(found.features[line.measure], found.values[line.measure, line.rows])
         placed = axis.place(axis.values, 0)
         y, heights = _axis(axis, placed), placed.positions
-    others = "its other rows" if len(times) == line.population else "some of its other rows"
+    others = "some of " * (len(times) < line.population) + "the account's other rows"
     layers: tuple[tuple[slice, str, dict, list], ...] = (
         (slice(line.marked, None), others, {"color": "#8894a2", "size": 5}, []),
-        (slice(line.marked), "the episode", {"color": _RED, "size": 8}, notes),
+        (slice(line.marked), marked, {"color": _RED, "size": 8}, notes),
     )
     data = [
         {"type": "scatter", "mode": "markers", "name": name, "marker": marker, "xaxis": "x"}

@@ -32,11 +32,19 @@ class Neighbourhoods:
         rows, values = self._rows(group), self.found.values[j]
         return Axis(self.found.features[j], values if len(rows) == len(values) else values[rows])
 
-    def of(self, alert: Alert) -> View:
-        found, rows = self.found, self._rows(group := self._groups[alert.row])
+    def of(self, alert: Alert, peers: np.ndarray | None = None) -> View:
+        """Among the rows of its group, or else its `peers`."""
+        found, group = self.found, self._groups[alert.row]
+        rows = self._rows(group) if peers is None else peers
         own = int(np.searchsorted(rows, alert.row))
         named = [j for j in alert.subspace if not np.isnan(found.values[j, alert.row])]
-        if not (axes := [self._axis(group, j) for j in named]):
+        axes = [
+            self._axis(group, j)
+            if peers is None
+            else Axis(found.features[j], found.values[j, rows])
+            for j in named
+        ]
+        if not axes:
             return View([], [], [], len(rows))
         nearest = _nearest(axes, own)
         sample = np.random.default_rng(0).choice(len(rows), min(self.sample, len(rows)), False)

@@ -1,12 +1,13 @@
 // The page, from its content.
 const content = JSON.parse(find("#content").textContent);
 
-function findingLine({ finding_id: number, kind, description, predicate, examples }) {
+function findingLine({ finding_id: number, kind, description, predicate, row_count: rows, examples }) {
   const text = element("div", {},
     element("p", {}, element("span", { className: kind === "segment" ? "kind segment" : "kind" }, kind), description),
     element("p", { className: "where note" }, `${examples} · WHERE `, element("code", {}, predicate)));
   const own = content.alerts.items.filter(({ findings }) => findings.includes(number));
-  const button = element("button", { hidden: !own.length, onclick: () => alerts.reset(number, own) }, "Show rows");
+  const button = element("button", { hidden: !own.length, onclick: () => alerts.reset(number, own) },
+    own.length < rows ? `Show the ${own.length} listed` : "Show rows");
   return element("li", {}, element("b", {}, number), text, button);
 }
 
@@ -17,6 +18,7 @@ function followLink() {
 
 Object.assign(find("#summary"), { textContent: content.summary.text, className: content.summary.mood });
 
+find("#terms").hidden = content.summary.mood !== "wrong" && !content.findings.items.length;
 const findings = content.findings.items.map(findingLine);
 find("#findings").hidden = !findings.length;
 find("#findings ol").append(...findings);

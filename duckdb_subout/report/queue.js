@@ -1,4 +1,5 @@
 // A ranked list with its filters, and the details of the chosen item: for alerts and for accounts.
+const [LETTER, LINE] = [7, 22]; // pixels
 const STEPS = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity };
 
 // A figure is stored without what its later panels share with the first.
@@ -11,16 +12,21 @@ function drawPanels(holder, legend, figure) {
   [...holder.children].forEach((old) => old.drawn.then(() => Plotly.purge(old)));
   const { data, layout } = figure ? wholeFigure(figure) : { data: [] };
   const axes = [...new Set(data.map(({ xaxis }) => xaxis))];
-  holder.replaceChildren(...axes.map(() => element("div", {})));
+  const labels = (axis) => layout[axis.replace(/^[xy]/, "$&axis")].ticktext ?? [];
+  holder.replaceChildren(...axes.map((axis) => element("div", { className: labels(axis).length > 6 ? "wide" : "" })));
   axes.forEach((axis, place) => {
+    // Labels that do not fit side by side are turned, and take height.
+    const [across, up] = [axis, "y"].map((own) => Math.max(0, ...labels(own).map(({ length }) => length)));
+    const isTurned = LETTER * (labels(axis).length * across + up) + 80 > holder.children[place].clientWidth;
+    const height = Math.max(240, LINE * labels("y").length) + 60 + (isTurned ? LETTER * across : 0);
     const shared = Object.entries(layout).filter(([key]) => !key.startsWith("xaxis"));
     draw(holder.children[place], {
       data: data.filter(({ xaxis }) => xaxis === axis).map((trace) => ({ ...trace, xaxis: "x" })),
       layout: {
         ...Object.fromEntries(shared),
-        xaxis: { ...layout[axis.replace("x", "xaxis")], domain: [0, 1] },
+        xaxis: { ...layout[axis.replace("x", "xaxis")], domain: [0, 1], tickangle: isTurned ? -90 : "auto" },
         showlegend: false,
-        height: 300,
+        height,
         margin: { ...layout.margin, t: 10, r: 25 },
       },
     });
@@ -65,19 +71,23 @@ class Queue {
     this.part(selector).hidden = !values.length;
   }
 
-  // A column's name stands for that column, and any other text for itself.
-  matches(item, words) {
-    const isIt = (column) => column.toLowerCase() === words;
-    if (this.columns.some(isIt)) return item.columns.some(isIt);
-    return [item.label, item.reason, ...item.table.rows.map((cells) => cells[1])].join("\n").toLowerCase().includes(words);
+  // A key stands for its item, a column's name for that column, and any other word for itself.
+  search(text) {
+    const plain = (own) => own.toLowerCase().replace(/(\d),(?=\d{3})/g, "$1");
+    const isColumn = (word) => this.columns.some((column) => plain(column) === word);
+    const has = (item, word) => isColumn(word)
+      ? item.columns.some((column) => plain(column) === word)
+      : plain([item.label, item.reason, ...item.table.rows.map((cells) => cells[1])].join("\n")).includes(word);
+    const whole = plain(text.trim());
+    const named = this.items.filter(({ id, key }) => [id, key].some((own) => plain(own) === whole));
+    const words = isColumn(whole) ? [whole] : whole.split(/\s+/);
+    return whole && named.length ? named : this.items.filter((item) => words.every((word) => has(item, word)));
   }
 
   filter() {
     const [words, column, finding] = [".words", ".column", ".finding"].map((own) => this.part(own).value);
-    const matching = this.items.filter((item) =>
-      this.matches(item, words.trim().toLowerCase())
-      && (!column || item.columns.includes(column))
-      && (!finding || item.findings.includes(Number(finding))));
+    const matching = this.search(words).filter((item) =>
+      (!column || item.columns.includes(column)) && (!finding || item.findings.includes(Number(finding))));
     this.shown = matching.filter((item) => item.isFlagged || this.part(".all").checked);
     this.items.forEach((item) => (item.line.hidden = !this.shown.includes(item)));
     const hidden = matching.length - this.shown.length;
@@ -133,7 +143,7 @@ class Queue {
 
   // Opens what the address names, if that is one of its items.
   follow(address) {
-    const item = this.items.find(({ id }) => id === address.get(this.name));
+    const item = this.items.find(({ id, key }) => [id, key].includes(address.get(this.name)));
     if (item) this.reset("", [item]);
     else if (address.has(this.name)) {
       this.part(".count").textContent = `The link names ${address.get(this.name)}, which this report does not list.`;

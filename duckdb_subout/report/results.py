@@ -7,17 +7,19 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from .. import options as declared
 from ..bridge import descriptions
 from ..bridge.calls import Call
-from ..cells.verdict import LEAST
 from ..explanation.ranges import shown
 from ..features import keys
-from ..features.columns import CATEGORY, plain, texts, whole
+from ..features.columns import CATEGORY, NUMBER, plain, texts, whole
 from ..features.feature import Feature
 from ..findings.choice import Finding, find
 from ..findings.inquiry import Inquiry
 from ..pipeline.evidence import gets_detail
+from ..pipeline.partitions import by_group
+
+FINDINGS = 50
+_LONG = 1e12
 
 
 class Alert(NamedTuple):
@@ -29,14 +31,6 @@ class Alert(NamedTuple):
     subspace: list[int]  # features, the largest contribution first
     contributions: np.ndarray  # by feature
     expected: dict[int, float]  # for the features that the rest of the row speaks against
-
-
-class Cell(NamedTuple):
-    row: int
-    feature: str
-    value: str
-    expected: str
-    reason: str
 
 
 def text_of(feature: Feature, value: float) -> str:
@@ -51,7 +45,9 @@ class Results:
     clusters: list[dict]  # rows of `subout.clusters` with their `partition`, the largest first
     findings: list[Finding]
     alerts: list[Alert]
-    cells: list[Cell]  # the most doubtful of the suspect ones
+    cells: list[
+        tuple[int, dict]
+    ]  # the most doubtful suspect ones: a row, and one of `subout.cells`
     top: int
     _columns: dict[str, pa.Array] = field(default_factory=dict)
 
@@ -77,12 +73,33 @@ class Results:
         source = self.inquiry.source
         return list(dict.fromkeys((source.id or ["row"]) + source.options["partition_by"]))
 
+    @property
+    def entity_names(self) -> list[str]:
+        options = self.inquiry.source.options
+        return options["entity"] and list(
+            dict.fromkeys(options["entity"] + options["partition_by"])
+        )
+
     def spelt(self, names: list[str], rows: np.ndarray) -> list[tuple]:
         """For each row, its values of some source columns as text."""
         for name in set(names) - self._columns.keys():  # taking from chunks joins them each time
             self._columns[name] = whole(self.inquiry.source.table[name])
         found = [texts(plain(self._columns[name].take(rows))) for name in names]
         return list(zip(*found, strict=True)) if found else [()] * len(rows)
+
+    def shown(self, j: int, rows: np.ndarray) -> list[str]:
+        """Values of a feature. Text, and a number that would lose digits, are the source's."""
+        feature, values = self.features[j], self.values[j, rows]
+        found = [text_of(feature, value) for value in values.tolist()]
+        is_spelt = (feature.kind == CATEGORY) | np.isnan(values)
+        is_spelt |= (np.abs(values) >= _LONG) & (feature.kind == NUMBER)
+        if is_spelt.any() and not (feature.part or feature.element):
+            spelt = self.spelt([feature.column], rows)
+            found = [
+                own[0] or "" if flag else text
+                for text, own, flag in zip(found, spelt, is_spelt, strict=True)
+            ]
+        return found
 
     def keys(self, rows: np.ndarray) -> list[tuple]:
         if self.inquiry.source.id:
@@ -97,16 +114,18 @@ class Results:
 
 
 def _expected(inquiry: Inquiry, rows: np.ndarray) -> dict[int, dict[int, float]]:
-    """By row and feature: of its suspect cells, and the much doubted ones of its subspace."""
-    (blamed, is_suspect), sheet = inquiry.judged, inquiry.sheet
-    chosen = np.flatnonzero(np.isin(blamed.row, rows) & (blamed.feature < len(sheet.features)))
-    named = inquiry.evidence.verdicts.scores.named[blamed.row[chosen]]
-    is_named = (named == blamed.feature[chosen, None]).any(axis=1)
-    chosen = chosen[is_suspect[chosen] | (is_named & (blamed.evidence[chosen] >= LEAST))]
+    """By row and feature: of its suspect cells, and of the one that its reason speaks against."""
+    (blamed, is_suspect), evidence, values = inquiry.judged, inquiry.evidence, inquiry.sheet.values
+    chosen = np.flatnonzero(is_suspect & np.isin(blamed.row, rows) & (blamed.feature < len(values)))
+    cells = [doubts for _, doubts in inquiry.inspection.doubts(blamed, chosen)]
+    for group, places in by_group(
+        np.where(evidence.verdicts.is_scored[rows], evidence.group[rows], -1)
+    ):
+        cells += evidence.contradictions(group, rows[places])
     found: dict[int, dict[int, float]] = {row: {} for row in rows.tolist()}
-    for _, doubts in inquiry.inspection.doubts(blamed, chosen):
+    for doubts in cells:
         for row, value in zip(doubts.rows.tolist(), doubts.expected.tolist(), strict=True):
-            if value == value != sheet.values[doubts.j, row]:
+            if value == value != values[doubts.j, row]:
                 found[row][doubts.j] = value
     return found
 
@@ -133,21 +152,13 @@ def _alerts(inquiry: Inquiry, top: int) -> list[Alert]:
     return found
 
 
-def _cells(inquiry: Inquiry, top: int) -> list[Cell]:
-    judged, source, found = inquiry.judged, inquiry.source, []
-    key = source.columns(source.id + source.options["partition_by"])
+def _cells(inquiry: Inquiry, top: int) -> list[tuple[int, dict]]:
+    judged, source = inquiry.judged, inquiry.source
     if not (count := min(top, int(judged.is_suspect.sum()))):
         return []
-    (rows, entries), features = inquiry.inspection.top(judged, count, key), inquiry.sheet.features
-    numbers = {f.name: j for j, f in enumerate(features) if f.kind != CATEGORY}
-    for row, entry in zip(rows, entries, strict=True):
-        value, expected = entry["value"], entry.get("expected") or ""
-        if (j := numbers.get(entry["feature"])) is not None:
-            value = text_of(features[j], inquiry.sheet.values[j, row]) or value
-            if expected and not features[j].origin:
-                expected = text_of(features[j], entry["expected_number"])
-        found.append(Cell(int(row), entry["feature"], value, expected, entry["reason"]))
-    return found
+    key = source.columns(source.id + source.options["partition_by"])
+    rows, entries = inquiry.inspection.top(judged, count, key)
+    return list(zip(rows.tolist(), entries, strict=True))
 
 
 def gather(call: Call, top: int) -> Results:
@@ -164,7 +175,7 @@ def gather(call: Call, top: int) -> Results:
         inquiry,
         sorted(runs, key=lambda own: -own["row_count"]),
         sorted(clusters, key=lambda own: -own["size"]),
-        find(inquiry, declared.TOP_FINDINGS.default),
+        find(inquiry, FINDINGS),
         _alerts(inquiry, top),
         _cells(inquiry, top),
         top,

@@ -10,7 +10,7 @@ from ..features.feature import Feature
 from ..pipeline.partitions import split
 from .results import Results
 
-_POINTS = 60_000  # of all timelines, which bounds the file's size
+_POINTS = 40_000  # of the timelines of one list, which bounds the file's size
 _MOST = 2000  # of one
 
 
@@ -60,9 +60,45 @@ def _timeline(found: Results, rows: np.ndarray, episode: np.ndarray, most: int) 
         return None
     others = np.setdiff1d(rows[np.isfinite(times[rows])], episode)
     episode, others = _evenly(episode, most // 2), others[np.argsort(times[others], kind="stable")]
-    drawn = np.append(episode, _evenly(others, most - len(episode)))
+    # The rows just before and after it are all drawn, since they are what makes it a burst.
+    middle, room = np.searchsorted(times[others], times[episode[0]]), most - len(episode)
+    near = others[max(middle - room // 4, 0) : middle + room // 4]
+    drawn = np.append(
+        episode,
+        np.union1d(near, _evenly(others, max(room - len(near), 1)))
+        if len(others) > room
+        else others,
+    )
     measure = _measure(found, episode)
     return Timeline(history.time, times[drawn], measure, drawn, len(episode), len(rows))
+
+
+def _most(count: int) -> int:
+    return max(min(_MOST, _POINTS // max(count, 1)), 20)
+
+
+def _rows_of(found: Results, entities: np.ndarray) -> list[np.ndarray]:
+    """Of each of some distinct entities."""
+    assert found.inquiry.evidence.story is not None
+    owners = found.inquiry.evidence.story.book.ledger.entity
+    places = np.full(owners.max() + 2, len(entities))
+    places[entities] = np.arange(len(entities))
+    return split(places[owners], len(entities) + 1)[:-1]
+
+
+def histories(found: Results, rows: np.ndarray) -> dict[int, tuple[np.ndarray, Timeline | None]]:
+    """For those of some rows that their entity's history speaks against: its rows, and a timeline
+    with the row marked."""
+    if (story := found.inquiry.evidence.story) is None:
+        return {}
+    owners = story.book.ledger.entity
+    rows = rows[(story.leading()[rows] >= 0) & (owners[rows] >= 0)]
+    entities, places = np.unique(owners[rows], return_inverse=True)
+    owned, most = _rows_of(found, entities), _most(len(rows))
+    return {
+        row: (owned[k], _timeline(found, owned[k], np.array([row]), most))
+        for row, k in zip(rows.tolist(), places.tolist(), strict=True)
+    }
 
 
 def accounts(found: Results) -> list[Account]:
@@ -71,15 +107,10 @@ def accounts(found: Results) -> list[Account]:
         return []
     listed = np.flatnonzero(ranking.is_scored & np.asarray(ranking.reasons.is_valid()))
     listed = listed[np.argsort(ranking.rank[listed], kind="stable")][: found.top]
-    places = np.full(len(ranking.rank) + 1, len(listed))
-    places[listed] = np.arange(len(listed))
-    owned = split(places[inquiry.evidence.story.book.ledger.entity], len(listed) + 1)
     rows, entity, order = ranking.episodes
-    names = list(dict.fromkeys(inquiry.source.options["entity"] + inquiry.by))
-    most, result = max(min(_MOST, _POINTS // max(len(listed), 1)), 20), []
-    for number, own, mine in zip(
-        listed.tolist(), owned, split(places[entity], len(listed) + 1), strict=False
-    ):
+    names, most, result = found.entity_names, _most(len(listed)), []
+    for number, own in zip(listed.tolist(), _rows_of(found, listed), strict=True):
+        mine = entity == number
         episode = rows[mine][np.argsort(order[mine])]
         (key,) = found.spelt(names, episode[:1])
         verdict = (

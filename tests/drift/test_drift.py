@@ -66,6 +66,8 @@ def test_a_sound_load_has_a_row_for_each_feature_and_no_drift(con):
         ("total", "if(id % 5 = 0, 0, total)", "placeholder", "total is 0 in 120 of 600"),
         ("day", "if(id % 5 = 0, DATE '1970-01-01', day)", "placeholder", "day is 1970-01-01"),
         ("product", "if(id % 5 = 0, '-1', product)", "placeholder", "product is '-1'"),
+        ("day", "DATE '1970-01-20' + id::INT % 3", "shift", "day is before 2016-01-04 in 600 of"),
+        ("product", "lower(product)", "new category", "a new spelling in 600 of 600"),
         ("product", "product[5:]", "new category", "unlike any in the baseline"),
         ("town", "replace(town, 'Durham', 'York')", "new category", "town is 'York'"),
         ("town", "replace(town, 'Durham', 'DURHAM')", "new category", "town is 'DURHAM'"),

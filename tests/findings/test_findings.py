@@ -185,6 +185,42 @@ def test_a_model_judges_new_rows_as_they_are_spelt(con):
     assert about(found, range(10, 13))["predicate"] == "\"shop\" = 'NORTH'"
 
 
+def test_a_model_finds_one_cause_where_a_whole_load_is_wrong(con):
+    load(con, "old", people(6))
+    con.execute("CREATE TABLE m AS FROM subout.fit('old', 'id')")
+    table = people(7, 300)
+    table["weight"] *= 100
+    table["income"][:], table["shop"][:30] = -1, "abroad"
+    found = {own["kind"]: own for own in findings(con, table, "'id', model := 'm'")}
+    assert found["unit slip"]["description"].startswith("weight is 100 times too large in 300 rows")
+    assert found["placeholder"]["predicate"] == '"income" = -1'
+    assert "most fitted rows have" in found["placeholder"]["description"]
+    assert found["new category"]["ids"] == list(range(30)) and len(found) == 3
+
+
+def test_faults_that_many_rows_share_do_not_excuse_each_other(con):
+    table = generate.orders(3000)
+    table["town"][:120] = "Exeter"
+    wrong = np.flatnonzero(table["town"] != generate.orders(3000)["town"])
+    assert about(findings(con, table), wrong)["kind"] == "broken relation"
+    table = people(10, 3000)
+    table["shop"][:25], table["height"][100:200] = "nroth", 0
+    table["age"] = np.where(table["id"] // 100 == 3, 0, 18 + table["id"] * 7 % 62)
+    found = findings(con, table)
+    assert about(found, range(25))["kind"] == "misspelling"
+    assert about(found, range(100, 200))["kind"] == "placeholder"
+    assert about(found, range(300, 400))["description"].startswith("age is 0 in 100 rows")
+
+
+def test_a_wrong_sign_is_no_placeholder_and_a_slip_is_no_episode(con):
+    table = generate.orders(3000)
+    table["quantity"][:40] *= -1
+    assert "wrong sign" in about(findings(con, table), range(40))["description"]
+    table = people(11, 3000) | {"card": np.arange(3000) % 200}
+    table["income"][:20] *= 1000
+    assert [own["kind"] for own in findings(con, table, "'id', entity := 'card'")] == ["unit slip"]
+
+
 def test_an_episode_is_one_finding_that_names_its_entity(con):
     rng, n = np.random.default_rng(0), 4000
     table = {

@@ -89,7 +89,7 @@ def test_a_changed_workbook_is_read_again_and_a_glob_skips_the_lock_file(con):
         assert read(con, "c.xlsx")[0] == (first, 2)
     save("d.xlsx", one=[["b", "a"], [6, 5]])
     Path("~$c.xlsx").write_text("locked")
-    assert read(con, "*.xlsx") == [(7, 2), (3, 4), (5, 6)]
+    assert sorted(read(con, "*.xlsx")) == [(3, 4), (5, 6), (7, 2)]
 
 
 def test_what_is_no_workbook_or_may_not_be_read_is_refused(con):

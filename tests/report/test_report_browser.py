@@ -165,7 +165,9 @@ def test_a_columns_name_filters_by_that_column_and_the_details_follow(show):
     assert sorted(row[0] for row in exported(page, "alerts")) == ["7", "8", "id"]
     words.send_keys("yz")
     assert not find(page, CHOSEN)[0].is_displayed() and "None matches." in texts(page, ".count")
-    words.send_keys(Keys.BACKSPACE * 3)
+    for typed, label in (("7", "id = 7"), ("most 8361046", "id = 9"), ("", "id = 9")):
+        words.send_keys(Keys.BACKSPACE * 20, typed)
+        assert texts(page, f"{ALERTS} b")[: None if typed else 1] == [label]
     find(page, "#alerts option[value=extra]")[0].click()
     assert texts(page, f"{ALERTS} b") == texts(page, f"{CHOSEN} h3") == ["id = 9"]
 
@@ -257,7 +259,10 @@ def test_an_account_has_a_timeline_with_its_episode_marked(show):
     assert texts(page, "#accounts li:not([hidden]) b") == ["card = 7"]
     assert len(find(page, "#accounts .scatterlayer .trace:last-child .point")) == 15
     assert find(page, "#accounts .shapelayer path")
-    assert texts(page, "#accounts .xtitle, #accounts .ytitle") == ["at", "amount"]
+    for name in ("accounts", "alerts"):
+        assert texts(page, f"#{name} .xtitle, #{name} .ytitle") == ["at", "amount"]
+    assert texts(page, f"{CHOSEN} h3")[0].endswith(", card = 7")
+    assert texts(page, "#accounts th") == ["row", "at", "amount"]
 
 
 def test_hostile_text_stays_text_in_the_page_and_in_its_exports(show):
