@@ -92,8 +92,11 @@ def hashes(columns: Sequence[Column]) -> np.ndarray:
 
 
 def spellings(column: Column) -> list:
-    """The distinct values as text; none if they are NULL."""
-    return sorted(texts(distinct(comparable(column))[0]))
+    """The distinct values as SQL reads them from text; none if they are NULL."""
+    values = distinct(comparable(column))[0]
+    if pa.types.is_binary(values.type) or pa.types.is_large_binary(values.type):
+        return sorted("".join(f"\\x{byte:02X}" for byte in own) for own in values.to_pylist())
+    return sorted(texts(values))
 
 
 def shown(names: Sequence[str], key: Sequence[str | None]) -> str:

@@ -37,6 +37,7 @@ def _drafts(inquiry: Inquiry, top: int) -> list[Draft]:
 def _distinct(inquiry: Inquiry, drafts: list[Draft], top: int) -> list[tuple[Draft, list[int]]]:
     """Each with the further columns in which the same rows were found."""
     kept: list[tuple[Draft, list[int]]] = []
+    top = min(top, len(drafts))
     owner = np.full(len(inquiry.scores), top)
     for draft in drafts:
         own = draft.selection.rows

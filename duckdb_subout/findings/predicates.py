@@ -1,7 +1,8 @@
 """The shortest SQL condition that selects some rows: a few of their values, or else their keys."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from ..cells.sheet import Sheet
 from ..explanation.cells import spelt_sum
 from ..explanation.conditions import value_of
 from ..features import keys
-from ..features.columns import CATEGORY, NUMBER, Column, distinct, is_text, tally
+from ..features.columns import CATEGORY, NUMBER, Column, distinct, is_text, tally, whole
 from ..features.feature import Feature
 from ..pipeline.new_rows import needed
 from ..quoting import identifier
@@ -23,7 +24,7 @@ from .terms import Among, Condition, Term, Within
 LISTED = 100  # keys or values in a predicate, at most
 _CONDITIONS = 3
 _CATEGORIES = 3  # with more, a condition on a column is a list and no description
-_FEW = 4
+_FEW = 4  # rows or values that are as well listed as described
 _STRAYS = 0.1  # as many other rows may meet the conditions too; they lie among the rows themselves
 _SAFE = 1e9  # a sum or product below it fits a BIGINT or a DECIMAL, decimals and all
 
@@ -46,10 +47,7 @@ def _narrowest(
     chosen = list(given)
     left = np.flatnonzero(np.logical_and.reduce([is_other, *(t.holds(slice(None)) for t in given)]))
     while (len(left) or not chosen) and len(chosen) < len(given) + _CONDITIONS and terms:
-        kept = [
-            left[term.holds(left)] if chosen else left[term.holds(slice(None))[left]]
-            for term in terms
-        ]
+        kept = [left[term.holds(left)] for term in terms]
         best = int(np.argmin(list(map(len, kept))))
         if chosen and len(kept[best]) == len(left):
             break
@@ -57,18 +55,21 @@ def _narrowest(
     return chosen, len(left)
 
 
-@dataclass(frozen=True)
 class Selector:
-    sheet: Sheet
-    columns: Mapping[str, Column]  # of the source
-    key: list[str]
-    by: list[str]
-    options: Mapping[str, Any]
+    def __init__(
+        self,
+        sheet: Sheet,
+        columns: Mapping[str, Column],
+        key: list[str],
+        by: list[str],
+        options: Mapping[str, Any],
+    ) -> None:
+        self.sheet, self.key, self.by, self.options = sheet, key, by, options
+        # Each takes a pass over the source, and a list of rows asks once for every row.
+        self._column = cache(lambda name: whole(needed(columns, [name])[0]))
+        self._feature, self._has_nan = cache(self._as_spelt), cache(self._holds_nan)
 
-    def _column(self, name: str) -> Column:
-        return needed(self.columns, [name])[0]
-
-    def _feature(self, j: int) -> Feature:
+    def _as_spelt(self, j: int) -> Feature:
         """A stored model does not know how new rows spell it."""
         feature = self.sheet.features[j]
         if feature.spelling or not is_text((column := self._column(feature.column)).type):
@@ -77,7 +78,7 @@ class Selector:
         spelling = feature.spelling_of(values, tally(values, codes), self.options)
         return replace(feature, spelling=spelling)
 
-    def _has_nan(self, j: int) -> bool:
+    def _holds_nan(self, j: int) -> bool:
         if self.sheet.features[j].kind != NUMBER or not np.isnan(self.sheet.values[j]).any():
             return False
         column = self._column(self.sheet.features[j].column)
@@ -160,7 +161,7 @@ class Selector:
             rest = flags[:k] + flags[k + 1 :]
             others = np.flatnonzero(np.logical_and.reduce(rest)) if rest else slice(None)
             term = term.widened(others) if isinstance(term, Within) else term
-            flags[k] = term.holds(slice(None)) if k + 1 < len(chosen) else flags[k]
+            flags[k] = term.holds(slice(None))
             conditions.append(term.condition())
         return Selection(_all_of(conditions), selected, tuple(own.words for own in conditions))
 
@@ -186,9 +187,9 @@ class Selector:
 
     def _by_own_values(self, rows: np.ndarray, places: Sequence[int]) -> Iterator[list[Term]]:
         """For each row, those of its values that it takes to tell it from all but these rows."""
-        values, width = self.sheet.values, len(self.sheet.features)
-        order = [j for j in dict.fromkeys([*places, *range(width)]) if j < width]
-        is_other = np.isin(values[order[0]], values[order[0], rows]) | np.isnan(values[order[0]])
+        order = list(dict.fromkeys([*places, *range(len(self.sheet.features))]))
+        first = self.term(order[0], rows)
+        is_other = first.holds(slice(None)) if first else np.ones(self.sheet.values.shape[1], bool)
         others = np.setdiff1d(np.flatnonzero(is_other), rows)
         for row in rows[:LISTED, None]:
             left = others

@@ -81,12 +81,9 @@ def _of_rest(inquiry: Inquiry, j: int, cells: Suspects, is_taken: np.ndarray) ->
     given = given or [k for k, _ in uses.most_common(_GIVEN)]
     found = inquiry.selector.shortest(_exceptions(inquiry, j, cells, is_taken), [j, *given])
     words = f"does not go with {listed(inquiry.names(given))}" if given else "is far out"
-    words, strength = (
-        f"{inquiry.sheet.names[j]} {words} in {ROWS}",
-        float(np.median(cells.strength)),
-    )
+    words, strength = f"{inquiry.sheet.names[j]} {words} in {ROWS}", np.median(cells.strength)
     kind = "broken relation" if given else "extreme"
-    return Draft(kind, words, found, [j, *given], strength, cells.example(inquiry))
+    return Draft(kind, words, found, [j, *given], float(strength), cells.example(inquiry))
 
 
 def _of_column(inquiry: Inquiry, j: int, cells: Suspects) -> tuple[list[Draft], np.ndarray]:

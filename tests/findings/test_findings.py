@@ -165,6 +165,23 @@ def test_rows_are_told_apart_with_any_key_or_none(con, key):
     assert {id for own in selected for id in own} <= {k + 0.5 for k in range(8)}
 
 
+@pytest.mark.parametrize(
+    "key",
+    [
+        "id / 3",
+        "md5(id::TEXT)::UUID",
+        "unhex(md5(id::TEXT))",
+        "{'a': id}",
+        "[id]",
+        "to_days(id::INT)",
+    ],
+)
+def test_a_list_of_keys_of_any_type(con, key):
+    load(con, "o", generate.dirty_orders(300)[0])
+    con.execute(f"CREATE TABLE t AS SELECT *, {key} AS k FROM o")
+    assert about(findings(con, None, "'k', exclude := 'id'"), [3])["subspace"][0] == "warmth"
+
+
 def test_a_fault_in_many_partitions_is_one_finding_and_their_levels_are_none(con):
     table = people(5)
     table["income"] *= np.where(table["shop"] == "east", 1000, 1)
