@@ -53,11 +53,11 @@ def require_same(con, clean="t", options=""):
     assert column(con, SCORES.format(f"outliers('v', 'id'{options})")) == expected
     for fitted, scored in ((clean, ["v"]), ("v", [clean, "v"])):
         con.execute(
-            f"CREATE OR REPLACE TABLE m AS FROM subout.fit('{fitted}', 'id'{features}{options})"
+            f"CREATE OR REPLACE TABLE own AS FROM subout.fit('{fitted}', 'id'{features}{options})"
         )
         again = "" if fitted == "v" else options
         for name in scored:
-            assert column(con, SCORES.format(f"score('m', '{name}', 'id'{again})")) == expected
+            assert column(con, SCORES.format(f"score('own', '{name}', 'id'{again})")) == expected
     found = one(con, f"FROM subout.clusters('v', 'id'{options}) WHERE cluster_id = 1")
     selected = column(con, f"SELECT count(*) FROM v WHERE {found['predicate']}")
     assert selected == [found["predicate_size"]]
