@@ -12,6 +12,7 @@ import numpy as np
 
 from ..features.columns import CATEGORY
 from ..features.feature import REPEATS
+from ..ranking.chances import ORDINARY
 from ..ranking.ranker import EXTREME, IN_CLUMP, ISOLATED, Ranker
 from . import voids
 from .cells import listed
@@ -20,7 +21,6 @@ from .ranges import Bins, Counts, Fact, shown
 
 _FEW = 5  # rows; a value that no more have needs no other to be unusual
 _STATED = 2, 3  # values of an isolated row: in brief, and in detail
-_ORDINARY = 1.0  # the score of one sound row in ten
 
 
 class Row(NamedTuple):
@@ -109,7 +109,7 @@ class Wording:
         for k, fact in enumerate(facts):
             if fact:
                 words[k], among = f"{words[k]} ({fact.text(among)})", ""
-        if row.score < _ORDINARY:
+        if row.score < ORDINARY:
             return f"nothing stands out; least usual is {_joined(words)}"
         if any(facts):
             return _joined(words)

@@ -25,7 +25,6 @@ from .predicates import Selection, Selector
 
 CERTAIN = 10.0  # the strength of a fault that can be named; no score counts for more
 SEGMENT = 1.0  # that of rows which are only another kind
-ORDINARY = 1.0  # the score of one sound row in ten
 _CHANCE = 1e-4  # that rows share a category, below which it is worth saying
 ROWS = "\0rows"  # in a description, stands for the count of its rows
 

@@ -7,10 +7,11 @@ import numpy as np
 from ..explanation.cells import listed
 from ..features import keys
 from ..features.feature import places_of
+from ..ranking.chances import ORDINARY
 from ..ranking.company import SEVERAL
 from ..ranking.ranker import IN_CLUMP
 from ..runtime import tasks
-from .inquiry import ORDINARY, ROWS, SEGMENT, Draft, Inquiry, weight
+from .inquiry import ROWS, SEGMENT, Draft, Inquiry, weight
 
 _SHARED, _KINDS = 0.6, 1000  # of their features, in so many groups of lone rows at most
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..cells.keys import sizes_of
 from ..explanation.cells import listed
+from ..ranking.chances import ORDINARY
 from ..ranking.company import SEVERAL
 from ..runtime import tasks
-from .inquiry import ORDINARY, ROWS, SEGMENT, Draft, Inquiry
+from .inquiry import ROWS, SEGMENT, Draft, Inquiry
 
 SMALL = 0.1  # of the rows, the most that a segment has
 _MOSTLY = 0.75  # of its rows are unusual

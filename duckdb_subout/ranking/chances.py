@@ -8,6 +8,7 @@ from ..kernels.rows import HUGE, ranks_from_keys, sort_keys
 
 FALSE_DISCOVERIES = 0.05  # the share of flagged rows that may be sound, if the chances are right
 LEAST_THRESHOLD = 3.0  # so that no number of faults lets over one sound row in 1,000 be flagged
+ORDINARY = 1.0  # the score of one sound row in ten
 LOUDEST = 1e6  # so that scores stay finite and apart as FLOATs
 _CERTAIN = 4.5  # a score that hardly any row of a table of everyday size reaches by chance
 _STEP = 4  # each quantile that shows a tail leaves this much fewer rows beyond it than the last
