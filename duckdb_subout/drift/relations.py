@@ -104,9 +104,10 @@ class Relations:
         found = [j for j, own in zip(tried, left, strict=True) if own <= most]
         return [j for j in found if j in broken] or found
 
-    def _reason(self, j: int, broken: list[int], kept: list[int], rivals: list[int]) -> Change:
+    def _reason(
+        self, j: int, broken: list[int], shares: Shares, kept: list[int], rivals: list[int]
+    ) -> Change:
         names = [feature.name for feature in self.baseline.model.features]
-        shares = self._shares(broken, kept)
         own = broken.index(j) if j in broken else int(shares.effect.max(axis=0).argmax())
         level = int(shares.effect[:, own].argmax())
         mates = [k for k in self._given(j) if k in kept] if j in broken else [broken[own]]
@@ -126,6 +127,7 @@ class Relations:
         while len(kept) > 1 and (damage := self._damage(kept, kept)).any():
             broken = [j for j, own in zip(kept, damage, strict=True) if own]
             suspects = self._suspects(broken, damage[damage > 0], kept)
-            found |= {j: self._reason(j, broken, kept, suspects) for j in suspects}
+            shares = self._shares(broken, kept)
+            found |= {j: self._reason(j, broken, shares, kept, suspects) for j in suspects}
             kept = [j for j in kept if j not in suspects]
         return found

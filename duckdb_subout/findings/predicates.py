@@ -66,13 +66,13 @@ class Selector:
     ) -> None:
         self.sheet, self.key, self.by, self.options = sheet, key, by, options
         # Each takes a pass over the source, and a list of rows asks once for every row.
-        self._column = cache(lambda name: whole(needed(columns, [name])[0]))
+        self.column = cache(lambda name: whole(needed(columns, [name])[0]))
         self._feature, self._has_nan = cache(self._as_spelt), cache(self._holds_nan)
 
     def _as_spelt(self, j: int) -> Feature:
         """A stored model does not know how new rows spell it."""
         feature = self.sheet.features[j]
-        if feature.spelling or not is_text((column := self._column(feature.column)).type):
+        if feature.spelling or not is_text((column := self.column(feature.column)).type):
             return feature
         values, codes = distinct(column)
         spelling = feature.spelling_of(values, tally(values, codes), self.options)
@@ -81,14 +81,14 @@ class Selector:
     def _holds_nan(self, j: int) -> bool:
         if self.sheet.features[j].kind != NUMBER or not np.isnan(self.sheet.values[j]).any():
             return False
-        column = self._column(self.sheet.features[j].column)
+        column = self.column(self.sheet.features[j].column)
         if is_text(column.type):
             return bool(pc.any(pc.match_substring(column, "nan", ignore_case=True)).as_py())
         column = pc.list_flatten(column) if self.sheet.features[j].element else column
         return bool(pa.types.is_floating(column.type) and pc.any(pc.is_nan(column)).as_py())
 
     def among(self, name: str, rows: np.ndarray) -> Among:
-        column = self._column(name)
+        column = self.column(name)
         return Among(name, column, column.take(rows))
 
     def term(self, j: int, rows: np.ndarray) -> Term | None:
@@ -115,7 +115,7 @@ class Selector:
     def _operand(self, j: int, is_large: bool) -> str:
         """Sums of narrow integers overflow."""
         feature = self._feature(j)
-        kind = self._column(feature.column).type
+        kind = self.column(feature.column).type
         is_narrow = (pa.types.is_integer(kind) and kind != pa.int64()) or feature.element
         needs_cast = (is_narrow or is_large) and not pa.types.is_floating(kind)
         return value_of(feature) + "::DOUBLE" * bool(needs_cast)
@@ -178,7 +178,7 @@ class Selector:
     def unreadable(self, j: int, rows: np.ndarray) -> Selection | None:
         """For many different strays among numbers or dates, if those are all that do not parse."""
         feature = self._feature(j)
-        column = self._column(feature.column)
+        column = self.column(feature.column)
         unread = np.isnan(self.sheet.values[j]).sum() - column.null_count
         if unread != len(rows) or len(keys.spellings(column.take(rows))) < _FEW:
             return None

@@ -30,7 +30,7 @@ def episodes(inquiry: Inquiry, top: int) -> Iterator[Draft]:
     time = places_of(inquiry.sheet.features).get(options["time"])
     for number in flagged[np.argsort(ranking.rank[flagged], kind="stable")][: 2 * top].tolist():
         tasks.checkpoint()
-        rows = inquiry.in_order(ranking.episodes[0, ranking.episodes[1] == number])
+        rows = inquiry.in_order(ranking.episode(number))
         named = inquiry.named(rows)
         whose = [selector.among(name, rows) for name in entity]
         places = [j for j in dict.fromkeys([time, *named]) if j is not None]

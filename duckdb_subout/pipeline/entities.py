@@ -26,6 +26,11 @@ class Ranking(NamedTuple):
     reasons: pa.Array
     episodes: np.ndarray  # [0] rows, which rise; [1] their entities; [2] their order in time
 
+    def episode(self, entity: int) -> np.ndarray:
+        """Its rows, in the order of time."""
+        rows, _, order = self.episodes[:, self.episodes[1] == entity]
+        return rows[np.argsort(order)]
+
 
 def _highest(
     entity: np.ndarray, scores: np.ndarray, time: np.ndarray, key: list[Column]

@@ -1,17 +1,16 @@
 """Everything that a report shows, from one run on the source."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..bridge import descriptions
 from ..bridge.calls import Call
 from ..explanation.ranges import shown
 from ..features import keys
-from ..features.columns import CATEGORY, NUMBER, plain, texts, whole
+from ..features.columns import CATEGORY, NUMBER, plain, texts
 from ..features.feature import Feature
 from ..findings.choice import Finding, find
 from ..findings.inquiry import Inquiry
@@ -45,11 +44,8 @@ class Results:
     clusters: list[dict]  # rows of `subout.clusters` with their `partition`, the largest first
     findings: list[Finding]
     alerts: list[Alert]
-    cells: list[
-        tuple[int, dict]
-    ]  # the most doubtful suspect ones: a row, and one of `subout.cells`
+    cells: list[tuple[int, dict]]  # the most doubtful suspect ones, each with its row
     top: int
-    _columns: dict[str, pa.Array] = field(default_factory=dict)
 
     @property
     def features(self) -> list[Feature]:
@@ -82,9 +78,7 @@ class Results:
 
     def spelt(self, names: list[str], rows: np.ndarray) -> list[tuple]:
         """For each row, its values of some source columns as text."""
-        for name in set(names) - self._columns.keys():  # taking from chunks joins them each time
-            self._columns[name] = whole(self.inquiry.source.table[name])
-        found = [texts(plain(self._columns[name].take(rows))) for name in names]
+        found = [texts(plain(self.inquiry.selector.column(name).take(rows))) for name in names]
         return list(zip(*found, strict=True)) if found else [()] * len(rows)
 
     def shown(self, j: int, rows: np.ndarray) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..features import keys
 from ..features.columns import NUMBER
-from ..features.feature import Feature
+from ..features.feature import Feature, places_of
 from ..pipeline.partitions import split
 from .results import Results
 
@@ -42,7 +42,7 @@ def _measure(found: Results, episode: np.ndarray) -> int | None:
     """A number in which the episode stands out, or else one that its history follows."""
     evidence = found.inquiry.evidence
     assert evidence.model.history is not None
-    places = {feature.name: j for j, feature in enumerate(found.features)}
+    places = places_of(found.features)
     followed = [places.get(track.name, -1) for track in evidence.model.history.signals.tracks]
     best = episode[np.argmax(found.inquiry.scores[episode])]
     for j in (*evidence.verdicts.scores.named[best].tolist(), *followed):
@@ -107,11 +107,9 @@ def accounts(found: Results) -> list[Account]:
         return []
     listed = np.flatnonzero(ranking.is_scored & np.asarray(ranking.reasons.is_valid()))
     listed = listed[np.argsort(ranking.rank[listed], kind="stable")][: found.top]
-    rows, entity, order = ranking.episodes
     names, most, result = found.entity_names, _most(len(listed)), []
     for number, own in zip(listed.tolist(), _rows_of(found, listed), strict=True):
-        mine = entity == number
-        episode = rows[mine][np.argsort(order[mine])]
+        episode = ranking.episode(number)
         (key,) = found.spelt(names, episode[:1])
         verdict = (
             int(ranking.rank[number]),
