@@ -2,15 +2,13 @@
 
 import csv
 import json
-import os
 import re
-import signal
-import subprocess
 import sys
 from pathlib import Path
 
 import duckdb
 import pytest
+from shop import ODD_ROW, PEERS
 from support import ROOT
 
 import duckdb_subout
@@ -18,42 +16,6 @@ from duckdb_subout.cli import commands, main
 from duckdb_subout.cli.flags import flag_name
 from duckdb_subout.cli.functions import FUNCTIONS
 from duckdb_subout.options import OPTIONS
-
-SUBOUT = [sys.executable, "-m", "duckdb_subout"]
-ODD_ROW = 77
-ITEMS = f"""
-    SELECT i AS item, 'name ' || i AS name, i % 20 AS shop, ['a', 'b'][1 + i % 2] AS kind,
-        (10 * (i % 2) + i * 37 % 101 / 100)::DOUBLE AS x,
-        if(i = {ODD_ROW}, 500, 10 * (i % 2) + i * 53 % 103 / 100)::DOUBLE AS y
-    FROM range(1, 301) t(i)
-"""
-SHOPS = """
-    SELECT i AS shop, (10 * (i % 2) + i / 100)::DOUBLE AS area, 5 * (i % 2) + i % 3 / 100 AS rent
-    FROM range(20) t(i)
-"""
-PEERS = "--meta-eps 1 --meta-min-pts 3 --meta-min-size 3 --meta-scale none"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with duckdb.connect("shop.duckdb") as con:
-        con.execute(f"CREATE TABLE items AS {ITEMS}; CREATE TABLE shops AS {SHOPS}")
-        for name in ("items.csv", "items.parquet", "items.json", "items.csv.gz", "shops.csv"):
-            con.execute(f"COPY {name.split('.')[0]} TO '{name}'")
-
-
-@pytest.fixture
-def subout(capsys):
-    def run(line, *more, code=0):
-        returned = main([*line.split(), *more])
-        out, err = capsys.readouterr()
-        assert returned == code, err
-        if code:
-            assert err.startswith("subout: error: ") and err.count("\n") == 1
-        return err if code else out
-
-    return run
 
 
 def first_row(printed):
@@ -315,19 +277,6 @@ def test_report(subout):
     assert "--overwrite" in subout("report items.csv", code=1)
 
 
-def test_help_imports_no_heavy_library():
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *SUBOUT[1:], "outliers", "--help"],
-        capture_output=True,
-        text=True,
-        check=True,
-    )
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
-    assert not imported & {"duckdb", "pyarrow", "numba", "numpy", "sqlglot"}
-    assert all(flag_name(option.name) in done.stdout for option in OPTIONS)
-
-
 def test_flags_match_the_parameters_of_the_macros(con):
     query = "SELECT function_name, parameters FROM duckdb_functions() WHERE database_name = ?"
     macros = {n: set(p) for n, p in con.execute(query, ["subout"]).fetchall() if n[0] != "_"}
@@ -348,81 +297,6 @@ def test_every_command_and_flag_is_documented(subout):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
-def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly():
-    endless = (
-        "import sys, time; from duckdb_subout.clustering import guided\n"
-        "from duckdb_subout.runtime import tasks\n"
-        "def search(*_):\n"
-        "    while True: tasks.checkpoint(); time.sleep(0.01)\n"
-        "guided.search = search\n"
-        "from duckdb_subout.cli import main; sys.exit(main())"
-    )
-    screen, terminal = os.openpty()
-    line = ["outliers", "items.csv", "--search", "guided", "--into", "new.duckdb"]
-    with subprocess.Popen([sys.executable, "-c", endless, *line], stderr=terminal) as process:
-        os.close(terminal)
-        try:
-            shown = b""
-            while not re.search(rb"subout: .* s\)", shown):
-                shown += os.read(screen, 4096)
-            process.send_signal(signal.SIGINT)
-            while b"subout: interrupted" not in shown:
-                shown += os.read(screen, 4096)
-            assert process.wait(60) == 130
-        finally:
-            process.kill()
-            os.close(screen)
-    assert b"Traceback" not in shown
-    assert not Path("new.duckdb").exists()
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_sigterm_leaves_no_scratch_file():
-    pytest.importorskip("plotly")
-    before = set(Path().iterdir())
-    script = (
-        "import os, signal, sys, time; from duckdb_subout.clustering import guided\n"
-        "from duckdb_subout.runtime import tasks\n"
-        "def search(*_):\n"
-        "    assert any(name.startswith('.subout') for name in os.listdir())\n"
-        "    os.kill(os.getpid(), signal.SIGTERM)\n"
-        "    while True: tasks.checkpoint(); time.sleep(0.01)\n"
-        "guided.search = search\n"
-        "from duckdb_subout.cli import main; sys.exit(main())"
-    )
-    done = subprocess.run([sys.executable, "-c", script, "report", "items.csv"], timeout=120)
-    assert done.returncode == 128 + signal.SIGTERM
-    assert set(Path().iterdir()) == before
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "outliers shop.duckdb -t items --into shop.duckdb",
-        "outliers shop.duckdb -t items --into link.duckdb",
-        "store items.csv --into shop.duckdb",
-        f"summary items.csv --meta shop.duckdb:shops --meta-id shop {PEERS} --into shop.duckdb",
-        f"summary shop.duckdb -t items --meta shops --meta-id shop {PEERS} --into shop.duckdb",
-    ],
-)
-def test_no_other_process_can_write_to_a_database_that_a_command_has_open(
-    subout, monkeypatch, line
-):
-    from duckdb_subout.cli import writing
-
-    os.link("shop.duckdb", "link.duckdb")
-    store, errors = writing.store, []
-
-    def intrude_then_store(*arguments):
-        intruder = [sys.executable, "-c", "import duckdb; duckdb.connect('shop.duckdb')"]
-        errors.append(subprocess.run(intruder, capture_output=True, text=True).stderr)
-        store(*arguments)
-
-    monkeypatch.setattr(writing, "store", intrude_then_store)
-    subout(line)
-    assert len(errors) == 1 and "IO Error" in errors[0]
-
-
 def test_entities_of_a_file_and_of_new_rows(subout):
     dated = "SELECT *, strftime(DATE '2026-01-13' + item::INT, '%d.%m.%Y') AS day FROM 'items.csv'"
     duckdb.execute(f"COPY ({dated}) TO 'dated.csv' (DELIMITER ';')")
