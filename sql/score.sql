@@ -8,7 +8,9 @@ CREATE MACRO $subout._follows_time(__subout_model, __subout_reading) AS contains
     'history_until'
 );
 
--- The job only loads the model. Source rows stream past it, so they need not fit in memory.
+-- The job only loads the model. Source rows stream past it, so they need not fit in memory. Each
+-- step of the delay holds back a batch, so that Python has a whole block when it is asked for the
+-- first result. The last window keeps filters from dropping rows whose results are waiting.
 CREATE MACRO $subout._score_streamed(
     __subout_arguments, __subout_reading, __subout_names, __subout_everything,
     __subout_source, __subout_meta, __subout_model
@@ -21,16 +23,26 @@ WITH __subout_loaded AS MATERIALIZED (
         NOT $subout._follows_time(__subout_model, __subout_reading)
     )
 )
-SELECT
-    struct_pack(*COLUMNS(
-        lambda __subout_c: $subout._returns(__subout_c, __subout_names, __subout_everything)
-    )) AS __subout_key,
-    unnest(__subout_score((FROM __subout_loaded), $subout._for_arrow(struct_pack(*COLUMNS(*)))))
-        AS __subout_result
+SELECT __subout_key, __subout_result
 FROM (
-    SELECT *, NULL::BOOLEAN AS __subout_end
-    FROM $subout._read(__subout_source, 'score', __subout_reading)
-);
+    SELECT
+        __subout_key,
+        unnest(__subout_score((FROM __subout_loaded), __subout_position)) AS __subout_result
+    FROM $delay_starts(
+        SELECT
+            struct_pack(*COLUMNS(
+                lambda __subout_c: $subout._returns(__subout_c, __subout_names, __subout_everything)
+            )) AS __subout_key,
+            unnest(__subout_feed(
+                (FROM __subout_loaded), $subout._for_arrow(struct_pack(*COLUMNS(*)))
+            )) AS __subout_position
+        FROM (
+            SELECT *, NULL::BOOLEAN AS __subout_end
+            FROM $subout._read(__subout_source, 'score', __subout_reading)
+        )
+    )$delay_ends
+)
+QUALIFY row_number() OVER () > 0;
 
 CREATE MACRO $subout._score(
     __subout_arguments, __subout_reading, __subout_names, __subout_everything,

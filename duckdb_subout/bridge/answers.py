@@ -43,16 +43,24 @@ def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.A
     """Lists of names, from their places in `names` end to end and each list's length."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
-    return pa.LargeListArray.from_arrays(offsets, names.take(columns))
+    return pa.LargeListArray.from_arrays(offsets, pa.DictionaryArray.from_arrays(columns, names))
 
 
-def one_each(entries: pa.Array) -> pa.Array:
-    return pa.LargeListArray.from_arrays(np.arange(len(entries) + 1), entries)
+def one_each(entries: pa.Array) -> Answer:
+    """Every source row has one entry."""
+    return lambda rows: pa.LargeListArray.from_arrays(
+        np.arange(len(rows) + 1), taken(entries, rows)
+    )
 
 
-def as_slice(rows: np.ndarray) -> np.ndarray | slice:
+def none(function: str) -> pa.Array:
+    return pa.array([], record_type(function))
+
+
+def taken(entries: pa.Array, rows: np.ndarray) -> pa.Array:
     """Rows mostly come back in the order they were sent, which saves copying."""
-    return slice(int(rows[0]), int(rows[-1]) + 1) if (rows[1:] - rows[:-1] == 1).all() else rows
+    is_run = (rows[1:] - rows[:-1] == 1).all()
+    return entries.slice(int(rows[0]), len(rows)) if is_run else entries.take(rows)
 
 
 def lists(

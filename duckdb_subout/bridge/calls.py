@@ -27,24 +27,25 @@ class Call:
         self, function: str, arguments: Mapping[str, Any], tables: dict[str, pa.Table]
     ) -> None:
         self.function, self.arguments, self.tables = function, arguments, tables
+        self.has_source = "source" in tables
         self.meta: Source | None = None
         self.data_key: list[str] = []
         if "model" in tables:
             self._require_no_options()
         if function in ("score", "drift") and "model" not in tables:
             raise SuboutError("name a model: a table or file that holds the result of subout.fit")
-        if "source" not in tables:
+        if not self.has_source:
             is_streamed = function == "score" or arguments.get("streamed")
             if "model" not in tables or not (is_streamed or function == "summary"):
                 raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
             return
-        table, role = tables["source"], "data_id" if function == "universe_outliers" else "id"
+        names = [name for own in tables.values() for name in own.column_names]
+        table, role = tables.pop("source"), "data_id" if function == "universe_outliers" else "id"
         self.source = Source.of(table, arguments.get("id"), arguments, role)
         if "meta" in tables and "model" not in tables:
             self._link(tables["meta"])
         elif "meta" not in tables:
             self._require_no_meta_options()
-        names = [name for own in tables.values() for name in own.column_names]
         declared.resolve(self.source.options["as_text"], names, "as_text")
         if function == "quality":
             label = declared.column_names("label", arguments["label"])
@@ -94,14 +95,14 @@ class Call:
         keys.require_unique(table, meta.id, role, "The meta table needs one row per object")
         names = declared.column_names("data_key", self.arguments.get("data_key")) or meta.id
         role = "data_key (the columns of the data that refer to the meta table)"
-        self.data_key = declared.resolve(names, self.source.table.column_names, role)
+        self.data_key = declared.resolve(names, self.source.by_name, role)
         if len(self.data_key) != len(meta.id):
             raise SuboutError("data_key must name as many columns as the key of the meta table has")
         self.meta, self.source = meta, self.source.reserving(self.data_key, "the key of the object")
 
     @property
     def is_empty(self) -> bool:
-        return "source" in self.tables and self.tables["source"].num_rows == 0
+        return self.has_source and self.source.rows == 0
 
     def _universe(self, to_store: bool) -> tuple[Peers, Links] | None:
         return find_peers(self.meta, self.data_key, to_store) if self.meta else None
@@ -111,13 +112,13 @@ class Call:
 
     def inspection(self) -> Inspection:
         if "model" in self.tables:
-            return self.scorer().inspect(columns_of(self.source.table))
+            return self.scorer().inspect(self.source.by_name)
         return inspect(self.source, self._universe(to_store=False))
 
     def examined(self, hindsight: bool = False) -> tuple[Evidence, Inspection]:
         """Its rows and its cells. Only a model judges with no `hindsight`."""
         if "model" in self.tables:
-            return self.scorer().explain(columns_of(self.source.table), hindsight)
+            return self.scorer().explain(self.source.by_name, hindsight)
         run = self.run(ranked=True)
         return run.evidence(), run.inspection()
 

@@ -18,7 +18,7 @@ from ..runtime import tasks
 def clusters(run: Run) -> tuple[list[int], list[dict]]:
     """The group of each, and its row of the result."""
     model, groups, entries = run.model, [], []
-    by = {name: whole(run.source.table[name]) for name in model.options["partition_by"]}
+    by = {name: whole(run.source.by_name[name]) for name in model.options["partition_by"]}
     for group in range(len(model.groups)):
         rows = run.groups[group].rows
         partition = {name: keys.spellings(column.take(rows)) for name, column in by.items()}

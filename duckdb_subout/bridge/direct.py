@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import SuboutError
@@ -34,16 +33,15 @@ def run[Result](
     job = Job(function, given, tasks.Control(given["threads"], tasks.workers()))
 
     def on_rows(_: Job) -> Result:
-        table = pa.Table.from_batches(job.batches.pop("source"))
         with tasks.controlled(job.control):
-            return work(Call(function, given, {"source": table}))
+            return work(Call(function, given, {"source": job.inputs["source"].take()}))
 
     rows = source_rows(catalog, given["source"], "source", given)
     query = f"SELECT {identifier(catalog)}.main._for_arrow(COLUMNS(*)) AS '\\0' {rows}"
     try:
         for batch in con.sql(query).to_arrow_reader(_BATCH_ROWS):
-            job.receive("source", batch)
-        if not job.rows["source"]:
+            job.receive("source", batch.to_struct_array())
+        if not job.rows:
             raise SuboutError(f"{given['source']} has no rows")
         while not job.advance(on_rows):
             pass

@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from .. import options as declared
-from ..clustering.clusters import by_row
+from ..clustering.clusters import Settings, by_row
 from ..clustering.quality import quality as quality_of
 from ..clustering.search import search_for
 from ..drift.baseline import Baseline
 from ..drift.load import Load
 from ..errors import SuboutError
 from ..features import keys
-from ..features.columns import columns_of
 from ..findings.choice import find
 from ..findings.inquiry import Inquiry
 from ..pipeline.entities import rank_entities
@@ -24,6 +23,7 @@ from . import answers, descriptions, results
 from .answers import Answer, name_lists
 from .calls import Call
 from .schemas import HISTORY_UNTIL
+from .streams import Stream
 
 _MAX_EXPLAINED = 5_000_000
 
@@ -39,23 +39,23 @@ def entities(call: Call) -> Answer:
         for name in ("time", "partition_by"):  # the macro must know the columns that come back
             if (fitted := scorer.model.options[name]) and not source.options[name]:
                 raise SuboutError(f"beside this model, pass {named({name: fitted})}")
-        evidence = scorer.judge(columns_of(source.table), hindsight=True)[0]
+        evidence = scorer.judge(source.by_name, hindsight=True)[0]
     else:
         evidence = call.run(ranked=True).evidence()
     return results.entities(rank_entities(evidence, source.identifying))
 
 
-def score(call: Call) -> results.Scores | Answer:
+def score(call: Call) -> Stream | Answer:
     """Rows stream past a model, unless it follows them in time."""
     scorer = call.scorer()
     scores = results.Scores(scorer, declared.column_names("id", call.arguments["id"]))
-    if "source" in call.tables:
-        return scores(columns_of(call.source.table)).take
+    if call.has_source:
+        return answers.one_each(scores(call.source.by_name))
     if scorer.model.options["time"]:
         raise SuboutError(
             f"a model that follows time needs a source, and its own column {HISTORY_UNTIL}"
         )
-    return scores
+    return Stream(scores)
 
 
 def drift(call: Call) -> Load:
@@ -103,7 +103,7 @@ def clusters(call: Call) -> Answer:
 
 def summary(call: Call) -> Answer:
     if "model" in call.tables:
-        if "source" in call.tables or call.arguments["partition_by"]:
+        if call.has_source or call.arguments["partition_by"]:
             raise SuboutError(
                 "summary of a model takes no source and no options: summary(model := 'm')"
             )
@@ -111,7 +111,7 @@ def summary(call: Call) -> Answer:
         owners = [0] * len(model.groups)
     else:
         options = call.source.options
-        search = search_for(options["search"], options["eps"], options["min_pts"])
+        search = search_for(Settings.of(options))
         if search == "guided" and options["threshold"] is None:  # only that takes the scores
             model = (run := call.run(ranked=True)).evidence().model
         else:
@@ -125,7 +125,7 @@ def summary(call: Call) -> Answer:
 
 def quality(call: Call) -> Answer:
     run = call.run(ranked=False)
-    classes = keys.group([call.source.table[call.label]]).as_categories()
+    classes = keys.group([call.source.by_name[call.label]]).as_categories()
     missing = np.array([key == (None,) for key in classes.keys])
     labels, entries = np.where(missing[classes.codes], -1, classes.codes), []
     for group, own in enumerate(run.groups):
@@ -139,9 +139,9 @@ def quality(call: Call) -> Answer:
 
 def explain(call: Call) -> Answer:
     top, wanted = declared.checked(declared.TOP, call.arguments["top"]), call.arguments["keys"]
-    table, rows = call.source.table, None
+    rows = None
     if wanted is not None:
-        rows = keys.find(columns_of(table), call.source.id, wanted)
+        rows = keys.find(call.source.by_name, call.source.id, wanted)
     evidence, inspection = call.examined()
     rank, scored = evidence.ranks(), evidence.verdicts.is_scored
     rows = np.flatnonzero(scored & (rank <= top)) if rows is None else rows

@@ -9,7 +9,6 @@ import secrets
 import threading
 import time
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,10 +16,12 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import SuboutError
-from ..runtime import tasks
+from ..runtime import blas, tasks
+from ..runtime.crew import in_background
 from ..runtime.progress import Progress
 from ..runtime.termination import on_main_thread
 from . import interrupts
+from .inputs import Input
 
 MAX_ROWS = 1_000_000_000
 _TICK = 0.1
@@ -30,7 +31,6 @@ _PAUSE_AFTER, _LET_GO_AFTER, _SPARE_AFTER, _CANCEL_AFTER, _EXPIRE_AFTER = 3, 10,
 # the oldest go; each counts for at least 1/256 of it, and a model that has scored for a quarter.
 _SPARE_ROWS = 20_000_000
 _UNITS = {"bytes": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40, "PiB": 2**50}
-_BYTES_PER_VALUE, _BYTES_PER_ROW = 8, 120  # beyond the Arrow batches themselves
 
 _jobs: dict[str, Job] = {}
 _lock = threading.RLock()  # a signal handler may take it on the thread that holds it
@@ -46,11 +46,10 @@ class Job:
         self.connection, self.query = arguments["query"].values()
         # Source rows pass it by, so it cannot count them.
         self.streams = function in ("score", "drift") and arguments["source"] is None
-        self.batches: dict[str, list[pa.RecordBatch]] = defaultdict(list)
-        self.rows: dict[str, int] = defaultdict(int)
+        self.inputs = {slot: Input() for slot in ("source", "meta", "model")}
         self.result: Any = None
         self.error: BaseException | None = None
-        self.idle = self.replies = self.delivered = self._bytes = 0
+        self.idle = self.replies = self.delivered = 0
         self.running, self.is_watched = False, arguments["plan"]["on_main_thread"]
         self._lent: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()
         self.lock = threading.Lock()
@@ -59,28 +58,27 @@ class Job:
         amount, _, unit = arguments["memory_limit"].partition(" ")
         self._memory = float(amount) * _UNITS[unit] if unit in _UNITS else float("inf")
 
-    def receive(self, slot: str, batch: pa.RecordBatch) -> int:
+    @property
+    def rows(self) -> int:
+        return self.inputs["source"].rows
+
+    def receive(self, slot: str, batch: pa.StructArray) -> int:
         """Keep a batch. Returns the position of its first row."""
-        width = sum(getattr(kind, "list_size", 1) for kind in batch.schema.types)
-        size = batch.get_total_buffer_size()
-        with self.lock:
-            first = self.rows[slot]
-            self.rows[slot] += batch.num_rows
-            self.batches[slot].append(batch)
-            self._bytes += size + batch.num_rows * (width * _BYTES_PER_VALUE + _BYTES_PER_ROW)
-        if self._bytes > self._memory or first > MAX_ROWS:
+        first = self.inputs[slot].add(batch)
+        if sum(own.needed for own in self.inputs.values()) > self._memory or first > MAX_ROWS:
             self.close()
             limit = f"memory_limit ({self.arguments['memory_limit']})"
             raise SuboutError(
                 f"the source does not fit in {limit if first <= MAX_ROWS else 'one run'}, which"
-                f" its first {self.rows[slot]:,} rows fill. Raise memory_limit, select fewer"
+                f" its first {self.inputs[slot].rows:,} rows fill. Raise memory_limit, select fewer"
                 " columns, or use subout.fit on a sample and stream the table through subout.score"
             )
         return first
 
     def _run(self, work: Callable[[Job], Any]) -> None:
         try:
-            self.result = work(self)
+            with blas.on_one_thread():
+                self.result = work(self)
         except BaseException as error:
             self.error = error
         finally:
@@ -94,7 +92,7 @@ class Job:
         if not self._started:
             self._started = self.running = True
             _working.add(self)
-            tasks.in_background(lambda: self._run(work))
+            in_background(lambda: self._run(work))
         finished = self._finished.wait(_TICK)
         self._progress.show(self.control, finished or self.control.cancelled)
         if finished:
@@ -108,7 +106,7 @@ class Job:
         with self.lock:
             self.delivered += len(result)
             self._lent[id(valid)] = valid
-        if not self.streams and self.delivered >= self.rows["source"]:
+        if not self.streams and self.delivered >= self.rows:
             self.close()
         buffers = [pa.py_buffer(valid), result.buffers()[1]]
         return pa.Array.from_buffers(
@@ -154,7 +152,7 @@ def _age_jobs() -> None:
         elif idle > _SPARE_AFTER:
             if spare >= _SPARE_ROWS:
                 job.close()
-            spare += max(job.rows["source"], _SPARE_ROWS // (4 if job.delivered else 256))
+            spare += max(job.rows, _SPARE_ROWS // (4 if job.delivered else 256))
 
 
 def _watch() -> None:

@@ -16,6 +16,7 @@ from . import sources
 from .udfs import UDFS
 
 _MARK = "duckdb_subout functions of "
+_DELAY = 32  # batches that `score` reads ahead: so many rows outweigh the Python of a block
 _lock = threading.Lock()  # UDFs belong to the database, and creating one twice fails
 
 
@@ -39,6 +40,8 @@ def _macros(catalog: str, database: str) -> str:
     return _template().substitute(
         subout=identifier(catalog) + ".main",
         database=literal(database),
+        delay_starts="(FROM " * _DELAY,
+        delay_ends=" QUALIFY lead(__subout_position, 1, 0) OVER () >= 0)" * _DELAY,
         mark=literal(_MARK + database),
         options=_parameters(OPTIONS),
         option_fields=_fields(OPTIONS),

@@ -1,13 +1,11 @@
 """Evidence as the result columns of `outliers`, `universe_outliers` and `score`."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
 from .. import options as declared
-from ..cells.sheet import Sheet
 from ..clustering.model import NO_CLUSTER
 from ..errors import SuboutError
 from ..explanation.verdicts import NO_MODEL
@@ -51,47 +49,35 @@ def _verdict_columns(
     } | ({} if rank is None else {"outlier_rank": _masked(rank, unscored)})
 
 
-def _subspaces(evidence: Evidence, rows: np.ndarray | slice, names: pa.Array) -> pa.Array:
-    named = evidence.verdicts.scores.named[rows]
+def _subspaces(evidence: Evidence) -> pa.Array:
+    named = evidence.verdicts.scores.named
     used = named >= 0
-    return name_lists(named[used], np.einsum("ij->i", used.view(np.int8)), names)
+    counts = np.einsum("ij->i", used.view(np.int8))
+    return name_lists(named.compress(used.ravel()), counts, feature_names(evidence.model))
 
 
-def _peer_columns(evidence: Evidence, rows: np.ndarray | slice) -> dict[str, pa.Array]:
-    model, group = evidence.model, evidence.group[rows]
+def _peer_columns(evidence: Evidence) -> dict[str, pa.Array]:
+    model, group = evidence.model, evidence.group
     if model.peers is None:
         nothing, names = pa.nulls(len(group), pa.int64()), pa.nulls(len(group), pa.string())
         return {"peer_cluster_id": nothing, "peer_group": names, "peer_size": nothing}
     peer = model.peer_groups[group]
-    lone = (peer == NO_PEERS) | (evidence.verdicts.cluster[rows] == NO_MODEL)
+    lone = (peer == NO_PEERS) | (evidence.verdicts.cluster == NO_MODEL)
     places = pa.array(peer, mask=lone)
     return {
         "peer_cluster_id": pa.array(peer + 1, mask=lone),
-        "peer_group": pa.array(model.peers.descriptions, pa.string()).take(places),
+        "peer_group": pa.array(model.peers.descriptions, pa.large_string()).take(places),
         "peer_size": pa.array(model.peers.sizes, pa.int64()).take(places),
     }
 
 
 def ranked(function: str, evidence: Evidence) -> Answer:
     tasks.announce("writing reasons")
-    rank, n = evidence.ranks(), max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
+    n = max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
+    rank, subspaces = tasks.together(evidence.ranks, lambda: _subspaces(evidence))
     columns = _verdict_columns(evidence, (n + 1 - rank) * 100.0 / n, rank)
-    table, names = pa.record_batch(columns), feature_names(evidence.model)
-    # The answer outlives the run, and must not hold on to its rows.
-    groups = [replace(own, ranking=None, grids=None, _wordings={}) for own in evidence.model.groups]
-    sheet = Sheet({}, [], np.empty((0, 0)), [])
-    model = replace(evidence.model, groups=groups)
-    evidence = replace(evidence, model=model, sheet=sheet, story=None)
-
-    def answer(rows: np.ndarray) -> pa.Array:
-        own = answers.as_slice(rows)
-        part = table[own] if isinstance(own, slice) else table.take(rows)
-        found = dict(zip(columns, part.columns, strict=True))
-        found |= _peer_columns(evidence, own) if evidence.model.peers else {}
-        found["subspace"] = _subspaces(evidence, own, names)
-        return answers.one_each(answers.packed(function, found))
-
-    return answer
+    columns |= _peer_columns(evidence) if evidence.model.peers else {}
+    return answers.one_each(answers.packed(function, columns | {"subspace": subspaces}))
 
 
 def entities(ranking: Ranking) -> Answer:
@@ -114,7 +100,7 @@ def entities(ranking: Ranking) -> Answer:
 
 
 class Scores:
-    """The result of `score`, for one batch of source rows at a time."""
+    """The result of `score`, for one block of source rows at a time."""
 
     def __init__(self, scorer: Scorer, id: list[str]) -> None:
         self.scorer, self.id, self.names = scorer, id, feature_names(scorer.model)
@@ -122,28 +108,27 @@ class Scores:
         self._partition_names = set(map(declared.folded, scorer.model.options["partition_by"]))
 
     def _listed(self, flags: np.ndarray) -> pa.Array:
-        if not flags.any():
-            return pa.ListArray.from_arrays(np.zeros(flags.shape[1] + 1, np.int32), self.names[:0])
-        rows, places = np.nonzero(flags.T)
-        return name_lists(places, np.bincount(rows, minlength=flags.shape[1]), self.names)
+        places, rows = np.divmod(np.flatnonzero(flags), flags.shape[1])
+        counts = np.bincount(rows, minlength=flags.shape[1])
+        return name_lists(places[np.argsort(rows, kind="stable")], counts, self.names)
 
     def __call__(self, columns: Mapping[str, Column]) -> pa.Array:
-        """A key that repeats in another batch goes unnoticed."""
+        """A key that repeats in another block goes unnoticed."""
         if NOTHING in columns:
             raise SuboutError("name a source, such as 'customers' or 'customers.csv'")
         id = declared.resolve(self.id, columns, "id")
         by = [name for name in columns if declared.folded(name) in self._partition_names]
         keys.require_unique(columns, id, "id", "Name columns that identify each row", by)
         require_free_names("score", id or columns)
-        (evidence, unseen), everything = self.scorer.judge(columns), slice(None)
+        evidence, unseen = self.scorer.judge(columns)
         levels, shares = evidence.model.percentiles
         ids = evidence.cluster_ids()
         found = {
             **_verdict_columns(evidence, np.interp(evidence.verdicts.score, levels, shares, 0.0)),
-            **_peer_columns(evidence, everything),
-            "subspace": _subspaces(evidence, everything, self.names),
+            **_peer_columns(evidence),
+            "subspace": _subspaces(evidence),
             "cluster_id": _masked(ids, ids < 0),
             "missing_features": self._listed(np.isnan(evidence.sheet.values) & self._needed),
             "unseen_features": self._listed(unseen),
         }
-        return answers.one_each(answers.packed("score", found))
+        return answers.packed("score", found)

@@ -17,7 +17,7 @@ from ..features.columns import whole
 from ..runtime import tasks
 from . import answers, interrupts, jobs, shutdown, sources
 from .jobs import Job
-from .schemas import EACH, RESULTS, SENTINEL, sql_type
+from .schemas import RESULTS, SENTINEL, sql_type
 
 ARROW_SETTINGS = "arrow_lossless_conversion", "arrow_output_list_view", "produce_arrow_string_view"
 _REPEATED = (
@@ -75,34 +75,34 @@ def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.Chunke
     return pa.array([job.token])
 
 
+def _around_sentinel(rows: pa.ChunkedArray) -> list[pa.StructArray]:
+    """A batch, or its two parts before and after the sentinel."""
+    marks = (batch := whole(rows)).field(SENTINEL)
+    if marks.null_count == len(marks):
+        return [batch]
+    place = int(np.asarray(marks.is_valid()).argmax())
+    return [batch.slice(0, place), batch.slice(place + 1)]
+
+
 def send(token: pa.ChunkedArray, slot: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     """Give rows to a job. Returns their positions, and NULL for the sentinel."""
-    job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
-    marks = batch.column(SENTINEL)
-    if marks.null_count == len(marks):
-        first = job.receive(slot[0].as_py(), batch)
-        return pa.array(np.arange(first, first + len(marks)))
-    real = marks.is_null().to_numpy(zero_copy_only=False)
-    place = int(real.argmin())
-    parts = batch.slice(0, place), batch.slice(place + 1)
-    firsts = [job.receive(slot[0].as_py(), part) for part in parts]
-    positions = np.arange(len(real))
-    return pa.array(
-        positions + np.where(positions < place, firsts[0], firsts[1] - place - 1), mask=~real
+    job = jobs.find(token[0].as_py())
+    first, *rest = (
+        np.arange(len(part)) + job.receive(slot[0].as_py(), part) for part in _around_sentinel(rows)
     )
+    if not rest:
+        return pa.array(first)
+    positions = np.concatenate([first, [-1], *rest])
+    return pa.array(positions, mask=positions < 0)
 
 
 def _work(job: Job) -> Any:
     from .calls import Call
     from .functions import FUNCTIONS
 
-    tables = {}
-    for slot in list(job.batches):
-        table = pa.Table.from_batches(job.batches.pop(slot))
-        if job.arguments.get(slot) is not None:
-            tables[slot] = table.drop_columns([SENTINEL, EACH])
+    given = [slot for slot in job.inputs if job.arguments.get(slot) is not None]
     with tasks.controlled(job.control):
-        call = Call(job.function, job.arguments, tables)
+        call = Call(job.function, job.arguments, {slot: job.inputs[slot].take() for slot in given})
         return None if call.is_empty else FUNCTIONS[job.function](call)
 
 
@@ -111,7 +111,7 @@ def advance(token: pa.ChunkedArray, _step: pa.ChunkedArray, sent: pa.ChunkedArra
     job = jobs.find(token[0].as_py())
     try:
         # DuckDB may ask once more before its LIMIT takes effect, but not again and again.
-        if sent[0].as_py() != sum(job.rows.values()) or job.replies > 2:
+        if sent[0].as_py() != sum(own.rows for own in job.inputs.values()) or job.replies > 2:
             raise SuboutError(_REPEATED)
         finished = job.advance(_work)
     except BaseException:  # Ctrl-C, when this is the main thread
@@ -132,20 +132,26 @@ def fetch(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
     return job.deliver(job.result(whole(positions).to_numpy()))
 
 
-def score(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
+def feed(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
+    """Give rows to the stream of `score`. Returns a list with the position of each."""
     job = jobs.find(token[0].as_py())
-    columns = _fields(rows)
-    del columns[SENTINEL]
-    return job.deliver(job.result(columns))
+    with tasks.controlled(job.control):
+        places = np.arange(len(rows) + 1)
+        return pa.LargeListArray.from_arrays(places, places[:-1] + job.result.send(whole(rows)))
+
+
+def score(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
+    job = jobs.find(token[0].as_py())
+    with tasks.controlled(job.control):
+        return job.deliver(job.result.fetch(whole(positions).to_numpy()))
 
 
 def tally(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
     """Give rows to the load of `drift`."""
-    job, batch = jobs.find(token[0].as_py()), pa.record_batch(_fields(rows))
-    marks = batch.column(SENTINEL)
-    batch = batch if marks.null_count == len(marks) else batch.filter(marks.is_null())
-    job.result.add(batch.drop_columns([SENTINEL, EACH]))
-    return pa.repeat(True, len(marks))
+    job = jobs.find(token[0].as_py())
+    for part in _around_sentinel(rows):
+        job.result.add(part)
+    return pa.repeat(True, len(rows))
 
 
 def drift(token: pa.ChunkedArray, _counted: pa.ChunkedArray) -> pa.Array:
@@ -163,6 +169,7 @@ _JOB: dict[str, tuple[Callable[..., pa.Array], str]] = {
     "send": (send, "BIGINT"),
     "advance": (advance, "VARCHAR"),
     **{name: (score if name == "score" else fetch, sql_type(name)) for name in RESULTS},
+    "feed": (feed, "BIGINT[]"),
     "tally": (tally, "BOOLEAN"),
     "drift": (drift, sql_type("drift")),
     "score_whole": (fetch, sql_type("score")),

@@ -69,6 +69,12 @@ class SampleColumn:
         """To which its right values are rounded. Wrong ones may have more digits."""
         return step_of(self.ordered, self.kind, 1 - 2 * ERRORS)
 
+    @cached_property
+    def is_single(self) -> bool:
+        """Whether its fractions were once FLOATs."""
+        own = self.ordered
+        return bool((own == own.astype(np.float32)).all() and (own % 0.25).any())
+
     @property
     def is_linear(self) -> bool:
         """Whether it can be added to. A time of day wraps at midnight."""

@@ -83,13 +83,15 @@ def _regress(
     """A robust fit with the terms that matter, within the groups of a `code`."""
     data = evaluate([*terms, target], sample)
     data = data if len(rows) == data.shape[1] else data.take(rows, axis=1)
-    for own in data:
-        blank = own != own
-        own -= own.mean(where=~blank) if not blank.all() else 0
-        own[blank] = 0
-        if code is not None:
-            numbers = code.numbers[rows]
-            own -= (np.bincount(numbers, own) / np.maximum(np.bincount(numbers), 1))[numbers]
+    if (blanks := np.isnan(data)).any():
+        data[blanks] = 0
+        data -= ~blanks * (data.sum(axis=1) / (~blanks).sum(axis=1).clip(1))[:, None]
+    else:
+        data -= data.mean(axis=1, keepdims=True)
+    if code is not None:
+        sizes = np.bincount(numbers := code.numbers[rows].astype(np.intp)).clip(1)
+        for own in data:
+            own -= (np.bincount(numbers, own) / sizes).take(numbers)
     units = robust.standardise(data)
     usable = np.flatnonzero(units[:-1] > 0)
     if len(usable) > len(rows) // 4:

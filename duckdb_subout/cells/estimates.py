@@ -111,10 +111,11 @@ class Trend:
         for (j, shift), own in self._by_column.items():
             add_terms(scaled(values[j], shift), own, sums)
         if len(rows := np.flatnonzero(sums != sums)):
-            blanks = sum(np.isnan(values[j, rows]) << k for k, j in enumerate(self.given))
-            weights, lost = self._without
-            terms = evaluate(self.terms, values.take(rows, axis=1)) - self.means[:, None]
-            sums[rows] = sum(weights[:, blanks] * np.nan_to_num(terms), self.level)
+            some, (weights, lost) = values.take(rows, axis=1), self._without
+            blanks = sum(np.isnan(some[j]) << k for k, j in enumerate(self.given))
+            terms = evaluate(self.terms, some) - self.means[:, None]
+            np.copyto(terms, 0, where=terms != terms)
+            sums[rows] = sum(weights.take(blanks, axis=1) * terms, self.level)
             variance[rows] = lost[blanks]
         return sums, variance
 
@@ -134,7 +135,7 @@ def centres(
 
 def log_density(errors: np.ndarray, spreads: np.ndarray, freedom: float) -> np.ndarray:
     height = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)
-    bell = np.log1p(np.square(errors / spreads) / freedom)
+    bell = np.log(1 + np.square(errors / spreads) / freedom)
     return height - math.log(freedom * math.pi) / 2 - np.log(spreads) - (freedom + 1) / 2 * bell
 
 
@@ -177,7 +178,9 @@ class Estimate:
         knots, heights = self.marginal
         beyond = np.abs(own - own.clip(knots[0], knots[-1])) / (knots[-1] - knots[0])
         logs = log_density(own - centre, spread, self.freedom) - piecewise(own, knots, heights)
-        return np.exp((logs + 2 * np.log1p(2 * beyond)).clip(-80, 15) * self.applies(values))
+        rows = np.flatnonzero(beyond > 0)
+        logs[rows] += 2 * np.log1p(2 * beyond[rows])
+        return np.exp(logs.clip(-80, 15) * self.applies(values))
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         centre = self.distribution(values)[1]

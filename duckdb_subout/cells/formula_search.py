@@ -50,24 +50,31 @@ def _plainness(formula: Formula, sample: np.ndarray) -> tuple:
     return digits, sum(weight < 0 for weight in weights), -np.nanmean(sample[formula.column])
 
 
+def _known(values: np.ndarray) -> np.ndarray:
+    """Without their blanks, unless they have nothing else."""
+    known = values[values == values]
+    return known if len(known) else values
+
+
 def _with_tolerance(
     formula: Formula, columns: dict[int, SampleColumn], sample: np.ndarray, widest: float
 ) -> Formula | None:
     """With the narrowest tolerance that takes in about as many rows as any."""
     # Every term must vary by far more than the tolerance, or it could be there by chance.
     for weight, own in (term for term in formula.terms if term[1]):
-        widest = min(widest, _CLEAR * abs(weight) * np.nanstd(product(own, sample)))
-    options, ordered = [formula], [columns[j].ordered for j in formula.columns]
-    if any((own == own.astype(np.float32)).all() and (own % 0.25).any() for own in ordered):
+        widest = min(widest, _CLEAR * abs(weight) * _known(product(own, sample)).std())
+    options = [formula]
+    if any(columns[j].is_single for j in formula.columns):
         options = [formula := replace(formula, precision=2 * SINGLE)]
     # A count is not rounded, and a factor of that size would let anything pass.
     for j in (j for j in formula.columns if j == formula.column or columns[j].step < 1):
         options.append(replace(formula, rounded=j, step=columns[j].step))
-    rated = [
-        (width, np.count_nonzero(option.tested(sample)[0]), option)
-        for option in options
-        if (width := np.nanmedian(option.tolerance(sample))) <= widest
-    ]
+    rated = []
+    for option in options:
+        computed, tolerance = option.computed(sample)
+        if (width := robust.median(_known(tolerance))) <= widest:
+            errors = np.abs(computed - sample[option.column])
+            rated.append((width, np.count_nonzero(errors <= tolerance), option))
     most = max((holds for _, holds, _ in rated), default=0)
     enough = (own for own in rated if own[1] >= most - most // 200)
     is_found = len(formula.columns) > 1 and most >= ROWS_A_TERM * (3 + 3 * formula.free_weights)
@@ -79,9 +86,9 @@ def _with_rare_term(
 ) -> Candidate | None:
     """Its terms and one that is mostly 0, such as a discount; and the rows that they fit."""
     (holds, broken), terms = formula.tested(sample), [own for _, own in formula.terms if own]
-    left = sample[formula.column] - formula.solve(formula.column, sample)[0]
+    computed, tolerance = formula.computed(sample)
+    left, tolerance = sample[formula.column] - computed, tolerance + step
     best, most = None, holds.sum() + ROWS_A_TERM
-    tolerance = formula.tolerance(sample) + step
     for other in others if broken.sum() > ROWS_A_TERM else ():
         is_rare = other.kind == NUMBER and other.profile.typical == 0
         for term in [
@@ -178,10 +185,11 @@ def search(
     The most promising of the `others` come first. It may be stated for one of the `free` ones.
     """
     columns = {own.place: own for own in (column, *others)}
-    best, most = None, 0
+    best, most, completed = None, 0, []
     for exact in candidates(column, others, sample, degree, _widest(column) / 2):
-        if not (found := _completed(column, exact, columns, sample)):
+        if exact[0] in completed or not (found := _completed(column, exact, columns, sample)):
             continue
+        completed.append(exact[0])
         # A sum can be stated for any column that stands alone in it.
         (terms, rows), ways = _as_candidate(found, sample), [found]
         terms.append((column.place,))

@@ -52,11 +52,13 @@ def _exact_terms(
 
     A wary fit is not misled by wrong inputs, but may overlook what only a few rows show.
     """
-    data = np.array([*(product(own, sample) for own in terms), column.values])
-    rows = np.flatnonzero(np.isfinite(data).all(axis=0))[:_ROWS]
+    used = [column.place, *{j for own in terms for j in own}]
+    rows = np.flatnonzero(np.isfinite(sample[used]).all(axis=0))[:_ROWS]
     if len(rows) < ROWS_A_TERM * (len(terms) + 2):
         return None
-    data = data[:, rows] - np.median(data[:, rows], axis=1, keepdims=True)
+    some = sample.take(rows, axis=1)
+    data = np.array([product(own, some) for own in (*terms, (column.place,))])
+    data -= np.sort(data, axis=1)[:, [(len(rows) - 1) // 2, len(rows) // 2]].mean(1, keepdims=True)
     unit = robust.standardise(data)[-1]
     near = 1 / (1 + np.square(data).max(axis=0))
     if robust.median(np.abs(robust.fit(data, near)[2])) > _HOPELESS * robust.median(

@@ -1,7 +1,9 @@
 """A formula: a column that is a sum of products of others, to the last digit, in most rows."""
 
-import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import and_, mul
 
 import numpy as np
 
@@ -14,7 +16,18 @@ _ROUNDINGS = 3  # that may add up in a result, so that it neither holds nor is b
 
 
 def product(columns: Product, values: np.ndarray) -> np.ndarray:
-    return math.prod((values[j] for j in columns), start=np.ones(values.shape[1]))
+    return reduce(mul, map(values.__getitem__, columns)) if columns else np.ones(values.shape[1])
+
+
+def _weighted(terms: list[tuple[float, Product]], values: np.ndarray) -> list[np.ndarray | float]:
+    return [w * product(own, values) if own else w for w, own in terms]
+
+
+def _sum(parts: Iterable[np.ndarray | float], n: int) -> np.ndarray:
+    total = np.zeros(n)
+    for part in parts:
+        total += part
+    return total
 
 
 @dataclass(frozen=True)
@@ -34,11 +47,14 @@ class Formula:
     broken: int = 0
     rows: int = 0  # those, and the ones that are past its bounds or nearly hold
 
-    @property
+    @cached_property
     def columns(self) -> list[int]:
         return [self.column, *dict.fromkeys(j for _, own in self.terms for j in own)]
 
-    given = columns  # it can be solved for any of them
+    @property
+    def given(self) -> list[int]:
+        """It can be solved for any of them."""
+        return self.columns
 
     @property
     def free_weights(self) -> int:
@@ -56,36 +72,34 @@ class Formula:
         above = [(weight, own) for weight, own in terms if j not in own]
         return above, [(-w, tuple(k for k in own if k != j)) for w, own in terms if j in own]
 
-    def _quotient(self, j: int, values: np.ndarray) -> list[np.ndarray]:
-        zeros = np.zeros(values.shape[1])
-        return [sum((w * product(own, values) for w, own in side), zeros) for side in self.sides(j)]
-
     def solve(self, j: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What column j should be, and by how much it could differ from that."""
-        above, below = self._quotient(j, values)
-        return above / below, self.tolerance(values) / np.abs(below)
+        above, below = (_sum(_weighted(own, values), values.shape[1]) for own in self.sides(j))
+        return above / below, self.computed(values)[1] / np.abs(below)
 
     def error(self, values: np.ndarray) -> np.ndarray:
-        return values[self.column] - self._quotient(self.column, values)[0]
+        return values[self.column] - self.computed(values)[0]
 
     def slope(self, j: int, values: np.ndarray) -> np.ndarray:
         """By how much its two sides part as column j grows."""
-        return self._quotient(j, values)[1]
+        return _sum(_weighted(self.sides(j)[1], values), values.shape[1])
 
-    def tolerance(self, values: np.ndarray) -> np.ndarray:
-        size = sum(np.abs(weight * product(own, values)) for weight, own in self.terms)
-        slope = np.abs(self.slope(self.rounded, values)) if self.step else 0
-        return np.asarray(self.precision * size + self.step * slope)
+    def computed(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What its terms add up to, and the tolerance of that."""
+        parts, n = _weighted(self.terms, values), values.shape[1]
+        tolerance = self.precision * _sum(map(np.abs, parts), n)
+        if self.step:
+            tolerance += self.step * np.abs(self.slope(self.rounded, values))
+        return _sum(parts, n), tolerance
 
     def _applies(self, values: np.ndarray) -> np.ndarray:
-        found = np.logical_and.reduce([values[j] == values[j] for j in self.columns])
+        found = reduce(and_, (values[j] == values[j] for j in self.columns))
         return found & np.isin(values[self.scope[0]], self.scope[1]) if self.scope else found
 
     def tested(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Flags for the rows in which it holds, and for those in which it is broken."""
-        computed, own = self._quotient(self.column, values)[0], values[self.column]
-        error, tolerance = np.abs(computed - own), self.tolerance(values)
-        applies = self._applies(values)
+        (computed, tolerance), own = self.computed(values), values[self.column]
+        error, applies = np.abs(computed - own), self._applies(values)
         holds = applies & (error <= tolerance) & np.isfinite(error)
         low, high = self.bounds
         is_past = (np.maximum(computed, own) <= low) | (np.minimum(computed, own) >= high)

@@ -1,12 +1,14 @@
 """Keys: the values of a few columns, or the ranges that they fall in, and rows grouped by them."""
 
 from collections.abc import Iterable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.lookups import bin_numbers, count_keys, find_keys, mix_in, number_keys
+from ..kernels.lookups import NO_KEYS, bin_numbers, count_keys, find_keys, mix_in, number_keys
 
+_FEW = 1 << 15  # keys, whose table fits a core's cache; most columns have no more
 _SPARSE = 1024  # keys that a small index has spare room for, so that a search seldom goes on
 
 
@@ -22,12 +24,7 @@ class KeyPart(NamedTuple):
 
 
 def hashed(parts: Iterable[np.ndarray]) -> np.ndarray:
-    hashes = None
-    for part in parts:
-        start = np.ones(len(part), np.uint64) if hashes is None else hashes
-        hashes = mix_in(start, np.ascontiguousarray(part, float))
-    assert hashes is not None
-    return hashes
+    return reduce(mix_in, (np.ascontiguousarray(own, float) for own in parts), NO_KEYS)
 
 
 def _slots(keys: int, room: int) -> np.ndarray:
@@ -36,7 +33,11 @@ def _slots(keys: int, room: int) -> np.ndarray:
 
 def numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's number among the distinct keys, -1 for a blank; and each key's first row."""
-    return number_keys(hashes, _slots(len(hashes), 2))
+    for keys in (min(_FEW, len(hashes)), len(hashes)):
+        numbers, firsts = number_keys(hashes, _slots(keys, 2))
+        if len(numbers) == len(hashes):
+            break
+    return numbers, firsts
 
 
 def sizes_of(numbers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

@@ -129,4 +129,5 @@ class CellModel:
                 if j in places:
                     found[places[j], rows] = np.maximum(found[places[j], rows], own)
         found[[places[j] for j in self.exempt if j in places]] = 0
-        return np.nan_to_num(found, copy=False).clip(-_MOST, _MOST, out=found)
+        np.copyto(found, 0, where=found != found)
+        return found.clip(-_MOST, _MOST, out=found)

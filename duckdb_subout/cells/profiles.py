@@ -1,6 +1,7 @@
 """What a column says of its own values: their precision, their tails, and its placeholders."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Profile:
         """Whole numbers may as well be codes."""
         return self.is_number and self.step < 1
 
-    @property
+    @cached_property
     def decimals(self) -> int:
         return max(0, round(-np.log10(self.step)))
 

@@ -6,6 +6,7 @@ a bad day or a bad batch is not excused.
 """
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -18,17 +19,38 @@ from .model import CellModel, Segment
 from .verdict import LEAST
 
 _ROWS = 5  # doubted cells that it takes to show one
+_FIRST_ROWS = 1 << 14  # that are counted at once, and twice as many each further time
 _SHARE, _TIMES = 0.25, 10  # of its rows; and how much more often than in the others
 
 
-def _kinds(column: np.ndarray, doubted: np.ndarray) -> Iterator[tuple[float, int, int]]:
-    """The values that `doubted` rows have, with how many of those and of all rows have each."""
-    values, counts = np.unique(column[doubted], return_counts=True)
-    repeated = (counts >= _ROWS) & (values == values)
-    values, counts = values[repeated], counts[repeated]
-    if len(values):
-        rows = sizes_of(Index(hashed([values])).find(hashed([column])))
-        yield from zip(values.tolist(), counts.tolist(), rows.tolist(), strict=True)
+def _as_kinds(model: CellModel, j: int, by: int, by_sign: bool, values: np.ndarray) -> np.ndarray:
+    """Some `values` of the column `by`, as they would name a segment of feature j."""
+    profile = model.profiles[by]
+    if len(profile.placeholders):  # one placeholder does not account for another
+        values = np.where(profile.is_placeholder(values), np.nan, values)
+    if by == j:  # only as the cap or the floor that is put on a result
+        ends = profile.quantiles[[0, -1] * profile.is_number]
+        ends = ends[(ends != 0) & ~(profile.wildness(ends) > EXAMINED)]
+        return np.where(np.isin(values, ends), values, np.nan)
+    return np.abs(np.sign(values)) if by_sign else values
+
+
+def _of_column(
+    model: CellModel, j: int, by: int, by_sign: bool, column: np.ndarray, doubted: np.ndarray
+) -> Iterator[Segment]:
+    """From the rows in which feature j is `doubted`."""
+    kinds_of = partial(_as_kinds, model, j, by, by_sign)
+    kinds, counts = np.unique(kinds_of(column[doubted]), return_counts=True)
+    is_open = (counts >= _ROWS) & (kinds == kinds)
+    rows, begin = np.zeros(len(kinds), int), 0
+    while is_open.any() and begin < len(column):  # most kinds soon show too many rows
+        part = kinds_of(column[begin : (begin := 2 * begin + _FIRST_ROWS)])
+        found = sizes_of(Index(hashed([kinds[is_open]])).find(hashed([part])))
+        rows[np.flatnonzero(is_open)[: len(found)]] += found
+        is_open &= counts >= _SHARE * rows
+    elsewhere = (len(doubted) - counts) / np.maximum(len(column) - rows, 1)
+    for k in np.flatnonzero(is_open & (counts >= _TIMES * elsewhere * rows)).tolist():
+        yield Segment(j, by, float(kinds[k]), by_sign, float(counts[k] / rows[k]))
 
 
 def _excusable(model: CellModel, values: np.ndarray, blamed: Blamed) -> np.ndarray:
@@ -43,29 +65,15 @@ def _excusable(model: CellModel, values: np.ndarray, blamed: Blamed) -> np.ndarr
 def find(model: CellModel, kinds: list[str], values: np.ndarray, blamed: Blamed) -> list[Segment]:
     """From all the rows of a group, and their doubted cells."""
     blamed = blamed.take(_excusable(model, values, blamed))
-    found, n = [], values.shape[1]
-    strong = sizes_of(blamed.feature[blamed.evidence >= LEAST])
-    for j in np.flatnonzero(strong).tolist():
+    found: list[Segment] = []
+    for j in np.flatnonzero(sizes_of(blamed.feature[blamed.evidence >= LEAST])).tolist():
         doubted = blamed.row[blamed.feature == j]
         for k in model.order if len(doubted) >= _ROWS else ():
             tasks.checkpoint()
-            profile, column = model.profiles[k], values[k]
-            if kinds[k] not in (NUMBER, CATEGORY):
-                continue
-            if len(profile.placeholders):  # one placeholder does not account for another
-                column = np.where(profile.is_placeholder(column), np.nan, column)
-            ways = [(column, False)]
-            if k == j:  # only as the cap or the floor that is put on a result
-                ends = [own for own in profile.quantiles[[0, -1] * profile.is_number] if own]
-                ends = [own for own in ends if not profile.wildness(np.array([own]))[0] > EXAMINED]
-                ways = [(np.where(np.isin(column, ends), column, np.nan), False)]
-            elif profile.is_number and profile.typical == 0:
-                ways.append((np.abs(np.sign(column)), True))
-            for own, by_sign in ways:
-                for value, count, rows in _kinds(own, doubted):
-                    elsewhere = (len(doubted) - count) / max(n - rows, 1)
-                    if count >= max(_SHARE, _TIMES * elsewhere) * rows:
-                        found.append(Segment(j, k, value, by_sign, count / rows))
+            is_mostly_zero = model.profiles[k].is_number and model.profiles[k].typical == 0
+            if kinds[k] in (NUMBER, CATEGORY):
+                for by_sign in (False, True) if is_mostly_zero and k != j else (False,):
+                    found += _of_column(model, j, k, by_sign, values[k], doubted)
     return found
 
 

@@ -1,10 +1,10 @@
 """Definitions 1 to 3 of the paper: the clusters of one subspace, and which are redundant."""
 
 import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class Settings:
     keep_redundant: bool = False
     scale: str = "auto"
     search: str | None = None
+
+    @staticmethod
+    def of(options: Mapping[str, Any]) -> Settings:
+        return Settings(**{field.name: options[field.name] for field in fields(Settings)})
 
 
 class Density(NamedTuple):

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 
 from ..features.sampling import distinct_rows
-from ..kernels.lookups import mix_in
+from ..kernels.lookups import NO_KEYS, mix_in
 from .chance import PROBES
 from .clusters import Cluster, Density, Group, Space, block, clusters_in
 from .nearest import filled, in_units, nearest
@@ -23,7 +23,7 @@ _LEAST = 1e-6  # the radius of equal rows, and in the automatic scale far below 
 
 def _distinct(points: np.ndarray, categorical: np.ndarray) -> Space:
     """Equal rows as one, in the order of their first."""
-    hashes = reduce(mix_in, points, np.ones(points.shape[1], np.uint64))
+    hashes = reduce(mix_in, np.ascontiguousarray(points), NO_KEYS)
     order, starts = distinct_rows(points, hashes)
     first = np.minimum.reduceat(order, starts[:-1])
     turn = np.argsort(first)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -123,10 +124,12 @@ class Territories:
         elif is_any:
             for family in self._families:
                 family.claim(points, min_present, found, True)
-        else:
-            held = self.rows(points, min_present)
-            for c in reversed(self.priority):
-                found[held[c]] = c
+        else:  # a row goes on to narrower subspaces only if no wider one holds it
+            for _, families in groupby(self._families, lambda family: len(family.columns)):
+                before = found.copy()
+                for family in families:
+                    family.claim(points, min_present, own := before.copy(), False)
+                    np.copyto(found, own, where=(own >= 0) & ((found < 0) | (own < found)))
         return found
 
 

@@ -126,19 +126,23 @@ def _regions(found: list[Cluster], space: Space, eps: float) -> tuple[list[Clust
     return found, tasks.each(lambda cluster: Region.of(cluster, space, eps), found, alone=few)
 
 
-def search_for(search: str | None, eps: float | None, min_pts: int | None) -> str:
-    return search or ("exact" if eps and min_pts else "guided")
+def search_for(settings: Settings) -> str:
+    return settings.search or ("exact" if settings.eps and settings.min_pts else "guided")
+
+
+def can_be_searched(rows: int, settings: Settings) -> bool:
+    return rows >= MIN_ROWS or (settings.eps is not None and settings.min_pts is not None)
 
 
 def find_clusters(table: Table, settings: Settings) -> Clustering:
-    n, search = table.values.shape[1], search_for(settings.search, settings.eps, settings.min_pts)
+    n, search = table.values.shape[1], search_for(settings)
     scale, rule, regions = _scale(table, settings.scale, search == "guided"), None, None
     if settings.eps is not None and settings.min_pts is not None:
         rule = Density(settings.eps, settings.min_pts, settings.min_size or settings.min_pts)
     model = ClusterModel(
         search, n, rule, settings.min_dims, scale.chosen, scale.midnights, [], False
     )
-    if rule is None and n < MIN_ROWS:
+    if not can_be_searched(n, settings):
         return Clustering(model, [])
     if rule is None or search == "guided":
         order, starts = _sample(table, settings), None

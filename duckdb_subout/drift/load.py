@@ -7,11 +7,10 @@ from typing import Any
 import pyarrow as pa
 
 from ..features.columns import columns_of
+from ..runtime.blocks import Block, Blocks
 from .baseline import Baseline
 from .tally import Tally, count
 from .verdicts import verdicts
-
-_ROWS, _VALUES = 1 << 17, 1 << 21  # are gathered, so that a batch costs hardly any Python
 
 
 def summed(tally: Tally | None, other: Tally | None) -> Tally | None:
@@ -21,29 +20,22 @@ def summed(tally: Tally | None, other: Tally | None) -> Tally | None:
 class Load:
     def __init__(self, baseline: Baseline, options: Mapping[str, Any]) -> None:
         self.baseline, self._options, self._lock = baseline, options, threading.Lock()
-        self._size = min(_ROWS, _VALUES // len(baseline.judged))
-        self._waiting: list[pa.RecordBatch] = []
+        self._blocks = Blocks()
         self._tally: Tally | None = None
         _ = baseline.edges, baseline.compared  # once, and not on each thread
 
-    def _count(self, least: int) -> None:
-        with self._lock:
-            if sum(map(len, self._waiting)) < least:
-                return
-            batches, self._waiting = self._waiting, []
-        columns = columns_of(pa.Table.from_batches(batches).combine_chunks())
-        found = count(self.baseline, columns, self._options)
-        with self._lock:
-            self._tally = summed(self._tally, found)
+    def _count(self, block: Block | None) -> None:
+        if block and len(table := block.table()):
+            found = count(self.baseline, columns_of(table), self._options)
+            with self._lock:
+                self._tally = summed(self._tally, found)
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        with self._lock:
-            self._waiting.append(batch)
-        self._count(self._size)
+    def add(self, batch: pa.StructArray) -> None:
+        self._count(self._blocks.add(batch)[1])
 
     def tally(self) -> Tally | None:
         """Once all rows have been added. None if there were none."""
-        self._count(1)
+        self._count(self._blocks.rest())
         return self._tally
 
     def verdicts(self) -> list[dict]:

@@ -18,7 +18,8 @@ class Sketch(NamedTuple):
 
     @staticmethod
     def of(hashes: np.ndarray, values: np.ndarray, counts: np.ndarray | None = None) -> Sketch:
-        lowest = np.unique(hashes, sorted=True)[:SIZE]
+        ordered = np.sort(hashes)
+        lowest = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])[:SIZE]
         rows = np.flatnonzero(hashes <= lowest.max(initial=0))
         places, examples = np.searchsorted(lowest, hashes[rows]), np.empty(len(lowest), int)
         examples[places] = rows

@@ -79,7 +79,7 @@ class Writer:
         return f"{low} to under {high}"
 
     def _most(self, j: int) -> str:
-        low, *_, high = (self.shown(j, own) for own in self.model.profiles[j].quantiles[3:-3])
+        low, high = (self.shown(j, own) for own in self.model.profiles[j].quantiles[[3, -4]])
         return low if low == high else f"{low} to {high}"
 
     def _sum(self, terms: list[tuple[float, Product]], row: np.ndarray) -> str:

@@ -15,6 +15,7 @@ from ..cells.judging import text_faults
 from ..cells.lookups import Lookup
 from ..cells.model import CellModel, Rule
 from ..cells.sheet import Sheet
+from ..runtime import tasks
 from .cells import Writer, quoted
 
 _DIGITS = 6  # of the usual range, to which a number that is not rounded is expected
@@ -159,13 +160,36 @@ class Doubts:
         own = self.sheet.values[self.j, self.rows] if self.j < len(self.values) else np.nan
         return (self.expected == self.expected) & ((self.expected != own) | self._is_respelt)
 
+    @cached_property
+    def _spelt(self) -> list[str]:
+        is_text = self.j in self.sheet.texts
+        return self.sheet.spelt(self.j, self.rows) if is_text else [""] * len(self.rows)
+
     @np.errstate(all="ignore")
+    def _explained(self) -> list[tuple[str, list[int]]]:
+        """As `_reason` gives them. Rows that are equal in all that the rules read share one."""
+        sheet, j, model, found = self.sheet, self.j, self.model, {}
+        writer = Writer(sheet.features, model, not sheet.is_new)
+        read = np.zeros((len(self.rows), 1))
+        if j < len(self.values):
+            given = self.values[[j, *(k for rule in model.rules[j] for k in rule.given)]]
+            if any(j in formula.columns for formula in model.formulas):
+                given = self.values  # the rules of its other columns count too
+            read = np.column_stack([sheet.values[j, self.rows], *given])
+        keys = list(zip(self._spelt, map(bytes, read), strict=True))
+        for k, key in enumerate(keys):
+            if key not in found:
+                tasks.checkpoint()
+                found[key] = self._reason(writer, k, key[0])
+        return [found[key] for key in keys]
+
+    def reasons(self) -> list[str]:
+        return [reason for reason, _ in self._explained()]
+
     def entries(self) -> list[dict]:
         sheet, j, found = self.sheet, self.j, []
-        writer = Writer(sheet.features, self.model, not sheet.is_new)
-        spelt = sheet.spelt(j, self.rows) if j in sheet.texts else [""] * len(self.rows)
-        for k, (text, expected) in enumerate(zip(spelt, self.expected.tolist(), strict=True)):
-            reason, given = self._reason(writer, k, text)
+        cells = zip(self._spelt, self.expected.tolist(), self._explained(), strict=True)
+        for k, (text, expected, (reason, given)) in enumerate(cells):
             entry: dict = {"feature": sheet.names[j], "value": text, "reason": reason}
             given = [i for i in dict.fromkeys(given) if i != j and not np.isnan(self.values[i, k])]
             entry["given"] = [sheet.names[i] for i in given]

@@ -39,8 +39,9 @@ class Grid(NamedTuple):
     def of(self, features: Iterable[int]) -> Grid:
         """With only some of its axes."""
         kept = set(features)
-        others = tuple(k for k, axis in enumerate(self.axes) if axis.feature not in kept)
-        return Grid([axis for axis in self.axes if axis.feature in kept], self.counts.sum(others))
+        places = [k for k, axis in enumerate(self.axes) if axis.feature in kept]
+        counts = np.einsum(self.counts, range(len(self.axes)), places)
+        return Grid([self.axes[k] for k in places], counts)
 
 
 @np.errstate(all="ignore")
@@ -48,7 +49,7 @@ def _edges(feature: Feature, sample: np.ndarray, scales: np.ndarray, bins: int) 
     """Evenly spaced in the automatic scale, as distances are, and with few digits."""
     places = _ALONE if bins == BINS[0] else np.linspace(0, 1, bins + 1)[1:-1]
     edges = scaling.undo(places[None], scales[None])[0]
-    is_whole = feature.kind != NUMBER or not (sample % 1 > 0).any()
+    is_whole = feature.kind != NUMBER or np.array_equal(sample, sample.round(), equal_nan=True)
     gaps = np.gradient(edges).clip(1 if is_whole else 1e-300, 1e300)
     if feature.kind == NUMBER:
         powers = np.floor(np.log10(gaps))
@@ -73,11 +74,18 @@ class Grids:
     sample: np.ndarray
     values: np.ndarray | None  # of all the rows
     counted: dict[tuple[int, ...], Grid] = field(default_factory=dict)
+    _parts: dict[tuple, Grid] = field(default_factory=dict)
+    _edges: dict[tuple[int, int], np.ndarray] = field(default_factory=dict)
 
     @cached_property
     def _scales(self) -> np.ndarray:
         categorical = are_categories(self.features)
         return scaling.robust(self.sample, sampling.extremes(self.sample), categorical)
+
+    def _edges_of(self, j: int, bins: int) -> np.ndarray:
+        if (j, bins) not in self._edges:
+            self._edges[j, bins] = _edges(self.features[j], self.sample[j], self._scales[j], bins)
+        return self._edges[j, bins]
 
     def _count(self, features: tuple[int, ...]) -> Grid:
         assert self.values is not None
@@ -93,7 +101,7 @@ class Grids:
                 places[edges] = np.arange(len(edges))
                 cells = cells * np.int32(len(edges) + 2) + places.astype(np.int32)[codes]
             else:
-                edges = _edges(self.features[j], self.sample[j], self._scales[j], bins)
+                edges = self._edges_of(j, bins)
                 padded = np.append(edges, np.full(bins - 1 - len(edges), np.nan))
                 place_in_grid(np.ascontiguousarray(own), padded, len(edges) + 2, cells)
             axes.append(Axis(j, edges.astype(float)))
@@ -114,4 +122,8 @@ class Grids:
         if self.values is not None and self.rows <= _ANY_GRID_ROWS:
             return self._count(tuple(sorted(features)))
         best = max(subspaces, key=lambda own: (len({*own} & {*features}), -len(own)), default=[])
-        return self.grid(best).of(features) if len({*best} & {*features}) > 1 else None
+        if len(shared := tuple(sorted({*best} & {*features}))) < 2:
+            return None
+        if (key := (tuple(best), shared)) not in self._parts:
+            self._parts[key] = self.grid(best).of(shared)
+        return self._parts[key]

@@ -13,6 +13,7 @@ _RARE = 0.1  # of the rows have a value, or one further out, that is worth a cou
 _GAP, _GAP_BINS = 0.01, 2  # the same for one between others, with so many bins on each side
 _MOST = 0.05  # on each side lie outside what most rows have
 _SHORT = 12  # characters of a number that is shown in full
+_SMALL = 1e5  # below which a DOUBLE holds all the decimals of those
 
 
 def shown(feature: Feature, value: float, in_full: bool = False) -> str:
@@ -31,17 +32,24 @@ def shown(feature: Feature, value: float, in_full: bool = False) -> str:
     return feature.text(value)
 
 
+def all_shown(feature: Feature, values: np.ndarray) -> list[str]:
+    """It spares writing out the numbers that have too many decimals to be shown in full."""
+    small = values.clip(-_SMALL, _SMALL)
+    pairs = zip(values.tolist(), (small.round(_SHORT - 2) != small).tolist(), strict=True)
+    return [feature.text(value) if is_long else shown(feature, value) for value, is_long in pairs]
+
+
 class Bins(NamedTuple):
     """A feature on an axis of a grid."""
 
     feature: Feature
     edges: Sequence[float]
 
-    def place(self, value: float) -> int:
-        own = bisect_right(self.edges, value)
-        if self.feature.kind == CATEGORY:
-            return own - 1 if own and self.edges[own - 1] == value else len(self.edges)
-        return own
+    def places(self, values: np.ndarray) -> np.ndarray:
+        own = np.searchsorted(self.edges, values, "right")
+        if self.feature.kind != CATEGORY:
+            return own
+        return np.where(np.append(self.edges, np.nan)[own - 1] == values, own - 1, len(self.edges))
 
     def words(self, start: int, stop: int) -> str:
         """For the values in some of the bins."""
@@ -69,7 +77,6 @@ class Counts:
     def __init__(self, bins: Bins, counts: np.ndarray) -> None:
         self.bins, self.last = bins, len(bins.edges) + 1
         self.sums: list[int] = [0, *counts[:-1].cumsum().tolist()]
-        self._facts: dict[int, Fact | None] = {}
 
     def _within(self, start: int, stop: int, share: float) -> Fact | None:
         rows = self.sums[stop] - self.sums[start]
@@ -79,19 +86,14 @@ class Counts:
             rows, "it" if self.bins.feature.kind == CATEGORY else self.bins.words(start, stop)
         )
 
-    def _of_bin(self, own: int) -> Fact | None:
+    def fact(self, own: int) -> Fact | None:
+        """If the values of that bin are rare."""
         sums, last = self.sums, self.last
         if self.bins.feature.kind == CATEGORY:  # under half of an even share
             return self._within(own, own + 1, max(min(_RARE, 1 / (2 * last)), _GAP))
         tail = (0, own + 1) if sums[own + 1] < sums[-1] - sums[own] else (own, last)
         around = max(own - _GAP_BINS, 0), min(own + _GAP_BINS + 1, last)
         return self._within(*tail, _RARE) or self._within(*around, _GAP)
-
-    def fact(self, value: float) -> Fact | None:
-        """If the value is rare."""
-        if (own := self.bins.place(value)) not in self._facts:
-            self._facts[own] = self._of_bin(own)
-        return self._facts[own]
 
     def most(self) -> str:
         start = bisect_right(self.sums, _MOST * self.sums[-1]) - 1

@@ -1,139 +1,127 @@
-"""Reasons: the evidence that set a row's score, in the user's names and units.
+"""Reasons: the evidence that set some rows' scores, in the user's names and units.
 
-Every count in one is of the rows of its group, in ranges that it states.
+One row in twenty gets one, so they are put together a column at a time.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
+from ..cells.sheet import Sheet
 from ..features.columns import CATEGORY
 from ..features.feature import REPEATS
 from ..ranking.chances import ORDINARY
-from ..ranking.ranker import EXTREME, IN_CLUMP, ISOLATED, Ranker
-from . import voids
+from ..ranking.ranker import EXTREME, IN_CLUMP, ISOLATED, Scores
+from ..runtime import tasks
 from .cells import listed
-from .grids import Axis, Grids
-from .ranges import Bins, Counts, Fact, shown
+from .census import Census, Facts
+from .ranges import all_shown, shown
 
 _FEW = 5  # rows; a value that no more have needs no other to be unusual
 _STATED = 2, 3  # values of an isolated row: in brief, and in detail
 
 
-class Row(NamedTuple):
-    """As `Scores` has it, with the row's values and a way to spell a new category."""
-
-    score: float
-    cause: int
-    named: list[int]
-    values: np.ndarray
-    label: Callable[[int], str]
-
-
-def _joined(words: list[str]) -> str:
-    return f"{words[0]} with {listed(words[1:])}" if len(words) > 1 else words[0]
+def _joined(words: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The first so many of `words[place, row]`, as in "a with b, c and d"."""
+    found = words[0].copy()
+    for place in range(1, counts.max(initial=0)):
+        rows = np.flatnonzero(counts > place)
+        joint = np.where(counts[rows] == place + 1, " and ", ", ") if place > 1 else " with "
+        found[rows] += joint + words[place, rows]
+    return found
 
 
 @dataclass(frozen=True)
-class Wording:
-    """For the rows of one group."""
+class Reasons:
+    """For some rows of a sheet. Below, *places* are among those rows."""
 
-    ranker: Ranker
-    grids: Grids
-    counted: str  # what its rows are called
-    _counts: dict[int, Counts] = field(default_factory=dict)
+    census: Census
+    sheet: Sheet
+    rows: np.ndarray
+    scores: Scores
+
+    def _words(self, j: int, places: np.ndarray) -> np.ndarray:
+        """The feature's name and value."""
+        feature, rows = self.sheet.features[j], self.rows[places]
+        values, back = np.unique(own := self.sheet.values[j, rows] + 0.0, return_inverse=True)
+        found = np.array(all_shown(feature, values), object)[back]
+        if feature.kind == CATEGORY and (is_new := own >= len(feature.labels)).any():
+            found[is_new] = self.sheet.spelt(j, rows[is_new])
+        return f"{feature.name} " + found
+
+    def _stated(self, named: np.ndarray) -> tuple[np.ndarray, Facts]:
+        """Words and facts for the features `named[place, row]`."""
+        words, facts = np.empty(named.shape, object), Facts.none(named.shape)
+
+        def fill(j: int) -> None:
+            at = np.nonzero(named == j)
+            words[at] = self._words(j, at[1])
+            for whole, part in zip(facts, self.census.facts(j, self.rows[at[1]]), strict=True):
+                whole[at] = part
+
+        tasks.each(fill, np.unique(named[named >= 0]).tolist(), alone=self.census.is_cheap)
+        return words, facts
+
+    def _extreme(self, j: int, places: np.ndarray, words: np.ndarray, facts: Facts) -> np.ndarray:
+        held = self.census.placeholders(j, self.rows[places])
+        usual = ", where most have " + self.census.most(j, self.rows[places])
+        usual += np.where(facts.rows >= 0, "; " + facts.full, "")
+        return words + np.where(held.rows >= 0, " looks like a placeholder: " + held.full, usual)
+
+    def _counted(self, words: np.ndarray, facts: Facts, counts: np.ndarray) -> np.ndarray:
+        """Each rare value with its count. The first says of how many rows."""
+        words, is_rare = words.copy(), facts.rows >= 0
+        texts = np.where(is_rare.cumsum(axis=0) == 1, facts.full, facts.brief)
+        words[is_rare] += " (" + texts[is_rare] + ")"
+        found, is_ordinary = _joined(words, counts), self.scores.unsteered < ORDINARY
+        found[is_ordinary] = "nothing stands out; least usual is " + found[is_ordinary]
+        is_mixed = ~is_ordinary & ~is_rare.any(axis=0)
+        found[is_mixed & (counts == 1)] += " with its other values"
+        found[is_mixed] += ", a rare combination"
+        return found
 
     @cached_property
     def _identifiers(self) -> list[int]:
-        return [j for j, feature in enumerate(self.grids.features) if feature.part == REPEATS]
+        return [j for j, feature in enumerate(self.sheet.features) if feature.part == REPEATS]
 
-    @cached_property
-    def _of_all(self) -> str:
-        return f" of {self.grids.rows:,} {self.counted}"
+    def _repeats(self, row: int) -> str:
+        sheet = self.sheet
+        shared = ((sheet.features[j].column, sheet.values[j, row]) for j in self._identifiers)
+        return "; " + listed(
+            [f"{rows:,.0f} rows have its {name}" for name, rows in shared if rows > 1]
+        )
 
-    def _bins(self, axis: Axis) -> Bins:
-        return Bins(self.grids.features[axis.feature], axis.edges.tolist())
-
-    def _counts_of(self, j: int) -> Counts:
-        if j not in self._counts:
-            (axis,), counts = self.grids.grid([j])
-            self._counts[j] = Counts(self._bins(axis), counts)
-        return self._counts[j]
-
-    def _value(self, j: int, row: Row) -> str:
-        feature, value = self.grids.features[j], float(row.values[j])
-        is_new = feature.kind == CATEGORY and value >= len(feature.labels)
-        return f"{feature.name} {row.label(j) if is_new else shown(feature, value)}"
-
-    def _extreme(self, row: Row) -> str:
-        j, counts = row.named[0], self._counts_of(row.named[0])
-        for feature, value, rows, _ in self.ranker.extremes.placeholders.tolist():
-            if (feature, value) == (j, row.values[j]):
-                count = Fact(int(rows), "it").text(self._of_all)
-                return f"{self._value(j, row)} looks like a placeholder: {count}"
-        fact = counts.fact(float(row.values[j]))
-        count = f"; {fact.text(self._of_all)}" if fact else ""
-        return f"{self._value(j, row)}, where most have {counts.most()}{count}"
-
-    def _void(self, row: Row, named: list[int]) -> str:
-        """Nothing if no count tells."""
-        if (grid := self.grids.any_grid(named, self.ranker.subspace_features)) is None:
-            return ""
-        axes, bins = [axis.feature for axis in grid.axes], list(map(self._bins, grid.axes))
-        cell = [own.place(row.values[j]) for own, j in zip(bins, axes, strict=True)]
-        is_category = [own.feature.kind == CATEGORY for own in bins]
-        if any(is_category[k] and cell[k] == len(own.edges) for k, own in enumerate(bins)):
-            return ""  # it has no bin of its own
-        targets = [axes.index(j) for j in named if j in axes]
-        if (void := voids.find(grid.counts, cell, is_category, targets)) is None:
-            return ""
-        ranges = {
-            k: f"{bins[k].feature.name} {bins[k].words(own.start, own.stop)}"
-            for k, own in enumerate(void.box)
-            if own.stop < grid.counts.shape[k]
-        }
-        fact = Fact(void.rows, ranges.pop(void.target))
-        among = f" of {void.among:,} {self.counted} with {listed(list(ranges.values()))}"
-        return f"{fact.text(among)}, against {void.overall:,} of all {self.grids.rows:,}"
-
-    def _together(self, row: Row, in_detail: bool) -> str:
-        named = row.named[: _STATED[in_detail]] if row.cause == ISOLATED else row.named
-        facts = [self._counts_of(j).fact(float(row.values[j])) for j in named]
-        words, among = [self._value(j, row) for j in named], self._of_all
-        is_common = not facts[0] or (row.cause != ISOLATED and facts[0].rows > _FEW)
-        if len(named) > 1 and in_detail and is_common and (void := self._void(row, named)):
-            return f"{_joined(words)}: {void}"
-        for k, fact in enumerate(facts):
-            if fact:
-                words[k], among = f"{words[k]} ({fact.text(among)})", ""
-        if row.score < ORDINARY:
-            return f"nothing stands out; least usual is {_joined(words)}"
-        if any(facts):
-            return _joined(words)
-        return f"{_joined(words)}{' with its other values' * (len(named) == 1)}, a rare combination"
-
-    def _repeats(self, row: Row) -> str:
-        shared = ((self.grids.features[j].column, row.values[j]) for j in self._identifiers)
-        words = [f"{rows:,.0f} rows have its {name}" for name, rows in shared if rows > 1]
-        return f"; {listed(words)}" if words else ""
-
-    def evidence(self, row: Row, in_detail: bool) -> str:
+    def evidence(self, in_detail: np.ndarray) -> np.ndarray:
         """Of any kind but a contradiction. Counts of several columns come only `in_detail`."""
-        if row.cause == EXTREME:
-            return self._extreme(row)
-        text = self._together(row, in_detail)
-        return text + self._repeats(row) if self._identifiers and row.cause == ISOLATED else text
+        cause, named = self.scores.cause, self.scores.named.T.copy()
+        is_isolated = cause == ISOLATED
+        named[is_isolated & (np.arange(len(named))[:, None] >= np.take(_STATED, in_detail))] = -1
+        (words, facts), counts = self._stated(named), (named >= 0).sum(axis=0)
+        found = self._counted(words, facts, counts)
+        for j in np.unique(named[0, cause == EXTREME]).tolist():
+            at = np.flatnonzero((cause == EXTREME) & (named[0] == j))
+            found[at] = self._extreme(j, at, words[0, at], Facts(*(own[0, at] for own in facts)))
+        is_common = (facts.rows[0] < 0) | (~is_isolated & (facts.rows[0] > _FEW))
+        at = np.flatnonzero((counts > 1) & in_detail & is_common)
+        for k, opening in zip(at.tolist(), _joined(words[:, at], counts[at]), strict=True):
+            tasks.checkpoint()
+            if void := self.census.void(self.rows[k], named[: counts[k], k].tolist()):
+                found[k] = f"{opening}: {void}"
+        is_repeated = (self.sheet.values[np.ix_(self._identifiers, self.rows)] > 1).any(axis=0)
+        for k in np.flatnonzero(is_isolated & is_repeated).tolist():
+            found[k] += self._repeats(self.rows[k])
+        return found
 
-    def company(self, by: int, row: Row) -> str:
-        """Why a row's score is lower than its evidence alone would make it."""
-        if by == IN_CLUMP:
-            return "; other rows are much like it"
-        if (feature := self.grids.features[by]).part == REPEATS:
-            return ""
-        if feature.kind == CATEGORY:
-            return f"; many rows with {self._value(by, row)} are unusual"
-        usual = next(own.usual for own in self.ranker.segments if own.feature == by)
-        return f"; many rows with {feature.name} other than {shown(feature, usual)} are unusual"
+    def company(self) -> np.ndarray:
+        """Why each score is lower than its evidence alone would make it, if it is."""
+        by, found = self.scores.company, np.full(len(self.rows), "", object)
+        found[by == IN_CLUMP] = "; other rows are much like it"
+        for j in np.unique(by[by >= 0]).tolist():
+            feature, at = self.sheet.features[j], np.flatnonzero(by == j)
+            if feature.kind == CATEGORY:
+                found[at] = "; many rows with " + self._words(j, at) + " are unusual"
+            elif feature.part != REPEATS:
+                usual = shown(feature, self.census.usual(j))
+                found[at] = f"; many rows with {feature.name} other than {usual} are unusual"
+        return found

@@ -26,6 +26,11 @@ class Verdicts(NamedTuple):
     scores: Scores
 
     @staticmethod
+    def of(cluster: np.ndarray, scores: Scores) -> Verdicts:
+        cluster[scores.named[:, 0] < 0] = NO_VALUES
+        return Verdicts(cluster, scores)
+
+    @staticmethod
     def blank(n: int, why: int = NO_MODEL) -> Verdicts:
         return Verdicts(np.full(n, why, np.int32), Scores.blank(n))
 

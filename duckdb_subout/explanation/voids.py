@@ -1,6 +1,7 @@
 """The plainest count that shows a row to be in a void: of the rows with its other values, few
 have this one."""
 
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -29,8 +30,23 @@ def _surprise(rows: np.ndarray, expected: np.ndarray) -> np.ndarray:
 
 def _along(counts: np.ndarray, box: Box, axis: int) -> np.ndarray:
     """The rows of each bin on one axis that are in the box on the others, summed from the first."""
-    own = counts[(*box[:axis], slice(None), *box[axis + 1 :])]
-    return np.append(0, own.sum(tuple(k for k in range(own.ndim) if k != axis)).cumsum())
+    own, sums = (
+        counts[(*box[:axis], slice(None), *box[axis + 1 :])],
+        np.zeros(counts.shape[axis] + 1, int),
+    )
+    np.add.accumulate(np.einsum(own, range(own.ndim), [axis]), out=sums[1:])
+    return sums
+
+
+@lru_cache(512)
+def _ranges(size: int, own: int, is_category: bool, is_target: bool) -> tuple[np.ndarray, ...]:
+    """The starts and stops of those that hold a bin, and the factor on the merit of each."""
+    starts, stops = np.mgrid[: own + 1, own + 1 : size].reshape(2, -1)
+    if is_category:
+        starts, stops = np.array([own]), np.array([own + 1])
+    if not is_target:  # the whole axis comes first, so that it wins a tie
+        starts, stops = np.append(0, starts), np.append(size, stops)
+    return starts, stops, 1 + _PLAINER * ((starts == 0) | (stops >= size - 1))
 
 
 def _grown(counts: np.ndarray, cell: list[int], is_category: list[bool], target: int) -> Void:
@@ -43,12 +59,9 @@ def _grown(counts: np.ndarray, cell: list[int], is_category: list[bool], target:
         return [*box[:target], slice(None), *box[target + 1 :]]
 
     for slack, axis in product(_SLACKS, [target, *others]):
-        size, own = counts.shape[axis], cell[axis]
-        starts, stops = np.mgrid[: own + 1, own + 1 : size].reshape(2, -1)
-        if is_category[axis]:
-            starts, stops = np.array([own]), np.array([own + 1])
-        if axis != target:  # the whole axis comes first, so that it wins a tie
-            starts, stops = np.append(0, starts), np.append(size, stops)
+        starts, stops, factor = _ranges(
+            counts.shape[axis], cell[axis], is_category[axis], axis == target
+        )
         inside = _along(counts, box, axis)
         if axis == target:
             expected = inside[-1] * (shares[stops] - shares[starts]) / total
@@ -57,9 +70,8 @@ def _grown(counts: np.ndarray, cell: list[int], is_category: list[bool], target:
             share = (shares[box[target].stop] - shares[box[target].start]) / total
             expected = (among[stops] - among[starts]) * share
         rows = inside[stops] - inside[starts]
-        most = rows.min() + slack * (rows.min() + 1)
-        is_open = (starts == 0) | (stops >= size - 1)
-        merit = _surprise(rows, expected) * (1 + _PLAINER * is_open)
+        most = (1 + slack) * rows.min() + slack
+        merit = _surprise(rows, expected) * factor
         merit = (merit + 1e-6 * expected + 1e-9 * (stops - starts)) * (rows <= most)
         best = int(merit.argmax())
         box[axis] = slice(int(starts[best]), int(stops[best]))
@@ -71,9 +83,10 @@ def find(
     counts: np.ndarray, cell: list[int], is_category: list[bool], targets: list[int]
 ) -> Void | None:
     """In a grid with blanks in its last bins. The first of `targets` that tells is taken."""
+    total = counts.sum()
     for target in targets:
         void = _grown(counts, cell, is_category, target)
-        expected = void.among * void.overall / counts.sum()
+        expected = void.among * void.overall / total
         if expected >= _TELLING * max(void.rows, 1):
             return void
     return None

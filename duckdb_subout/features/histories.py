@@ -59,21 +59,20 @@ def _believable(times: np.ndarray) -> tuple[float, float]:
     return max(float(first - reach), -_ENDLESS), min(float(last + reach), _ENDLESS)
 
 
-def time_feature(table: pa.Table, options: Mapping[str, Any]) -> tuple[Feature, np.ndarray]:
+def time_feature(table: selection.Columns, options: Mapping[str, Any]) -> tuple[Feature, np.ndarray]:
     """The `time` column of a table with rows, and its values."""
     name, alone = options["time"], dict.fromkeys(["exclude", "categorical", "context", "time"])
-    column = table.select([name])
-    if column[name].null_count == len(column):
+    if (column := table[name]).null_count == len(column):
         raise SuboutError(_NO_TIMES.format(name, "it is all NULL"))
     named = {**options, **alone, "features": [name], "entity": [], "as_text": None}
-    is_readable = is_text(kind := plain(column[name][:0]).type) or pa.types.is_temporal(kind)
+    is_readable = is_text(kind := plain(column[:0]).type) or pa.types.is_temporal(kind)
     if is_readable:
         (feature, *_), (values, *_), _ = selection.choose(
-            column.cast(pa.schema({name: kind})), named, {}
+            {name: column.cast(kind)}, named, {}
         )
         if feature.kind in ABSOLUTE and np.isfinite(values).any():
             return replace(feature, span=_believable(values)), values
-    example = keys.spellings(column[name].drop_null()[:1])[0]
+    example = keys.spellings(column.drop_null()[:1])[0]
     advice = (
         "Convert it, as to_timestamp(seconds) does" if kind_of(kind) == NUMBER else "Name another"
     )

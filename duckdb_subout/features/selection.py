@@ -38,6 +38,7 @@ from .recognition import (
 MAX_FEATURES = 4096
 LEFT_OUT = "left out"
 _LATER = "not clustered on, and blank outside the fitted range, which later rows would leave"
+Columns = dict[str, pa.ChunkedArray]
 _Column = tuple[Feature, np.ndarray]
 _ELEMENT = re.compile(r"(.*)\[\d+\]")
 
@@ -78,10 +79,10 @@ def _vector_length(column: pa.ChunkedArray) -> int:
     return lengths["min"] or 0 if lengths["min"] == lengths["max"] else 0
 
 
-def _slots(table: pa.Table) -> dict[str, tuple[str, int]]:
+def _slots(table: Columns) -> dict[str, tuple[str, int]]:
     """The name of each possible feature, with its column and element."""
     slots: dict[str, tuple[str, int]] = {}
-    for name in table.column_names:
+    for name in table:
         length = _vector_length(table[name])
         own = {f"{name}[{k}]": (name, k) for k in range(1, length + 1)} or {name: (name, 0)}
         for clash in sorted(own.keys() & slots.keys()):
@@ -100,10 +101,10 @@ class _Choice:
     """A table's possible features, with the options that say what to make of each."""
 
     def __init__(
-        self, table: pa.Table, options: Mapping[str, Any], prefix: str, to_store: bool
+        self, table: Columns, options: Mapping[str, Any], prefix: str, to_store: bool
     ) -> None:
         self.options, self.prefix, self.to_store = options, prefix, to_store
-        self.slots, names = _slots(table), table.column_names
+        self.slots, names = _slots(table), list(table)
 
         def named(option: str) -> set[str]:
             own = set(resolve(options[option], [*names, *self.slots], prefix + option))
@@ -116,8 +117,9 @@ class _Choice:
             options["time"],
         )
         self.parts = context.parse(options["context"] or (), names, prefix + "context")
-        vectors = {column for column, element in self.slots.values() if element}
-        self.columns = {n: table[n].combine_chunks() if n in vectors else table[n] for n in names}
+        for name in {column for column, element in self.slots.values() if element}:
+            table[name] = pa.chunked_array([table[name].combine_chunks()])
+        self.columns = table
         self.left: dict[str, str] = {}  # why each column that is left out is
         self.texts: dict[str, Text] = {}
         self.usual: Mapping[str, Any] = {}  # notations, by the option that could give them
@@ -197,7 +199,16 @@ class _Choice:
             self.left[slot] = str(why)
             return None
         self.texts.pop(slot, None)
-        return self._with_role(slot, found, out)
+        found = self._with_role(slot, found, out)
+        self.share(found.feature, out)
+        return found
+
+    def share(self, feature: Feature, row: np.ndarray) -> None:
+        """A column of DOUBLEs gives way to its row of the matrix, so that it is held once."""
+        column = self.columns[feature.column]
+        if column.type == pa.float64() and feature.kind == NUMBER and feature.is_searched:
+            blanks = np.asarray(column.is_null()) if column.null_count else None
+            self.columns[feature.column] = pa.chunked_array([pa.array(row, mask=blanks)])
 
     def require_named(self, features: list[Feature]) -> None:
         kinds = {feature.name: feature.kind for feature in features}
@@ -235,21 +246,24 @@ class _Choice:
 
 
 def choose(
-    table: pa.Table,
+    table: Columns,
     options: Mapping[str, Any],
     reserved: Mapping[str, str],
     prefix: str = "",
     to_store: bool = False,
 ) -> Matrix:
-    """The features of a table with rows. `reserved` says why some columns cannot be features."""
-    choice = _Choice(table, options, prefix, to_store)
+    """The features of a table with rows. `reserved` says why some columns cannot be features.
+
+    It may put equal columns that take less memory in place of the table's.
+    """
+    choice, n = _Choice(table, options, prefix, to_store), len(next(iter(table.values())))
     slots = choice.candidates(reserved)
     # Rows that stay spare cost no memory, since they are never written.
     kinds = [column.type for column in choice.columns.values()]
     spare = len(choice.parts) + 2 * sum(is_text(k) or kind_of(k) in ABSOLUTE for k in kinds)
-    values = np.empty((len(slots) + spare, table.num_rows))
+    values = np.empty((len(slots) + spare, n))
     tasks.announce("reading columns")
-    choice.scan(slots, alone := len(slots) * table.num_rows < tasks.CHUNK_VALUES)
+    choice.scan(slots, alone := len(slots) * n < tasks.CHUNK_VALUES)
     results = tasks.each(lambda j: choice.read(slots[j], values[j]), range(len(slots)), alone)
     read = {j: result for j, result in enumerate(results) if result}
     choice.require_named([own.feature for own in read.values()])
@@ -260,9 +274,12 @@ def choose(
     if not prefix:  # the meta table is only clustered
         last += [c for j, own in read.items() for c in choice.calendars(own.feature, values[j])]
         last += choice.repeats()
-    for place, (_, own) in enumerate(first + last):  # in place: a copy would double the memory
+    for place, (feature, own) in enumerate(
+        first + last
+    ):  # in place: a copy would double the memory
         if not np.may_share_memory(own, values[place]):
             values[place] = own
+            choice.share(feature, values[place])
     treatments = [
         Treatment(f.name, CATEGORY if f.kind == CATEGORY else NUMBER, why, strays)
         for f, why, strays in read.values()

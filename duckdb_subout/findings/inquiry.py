@@ -13,7 +13,7 @@ from ..cells.keys import sizes_of
 from ..cells.model import CellModel
 from ..cells.sheet import Sheet
 from ..features import keys
-from ..features.columns import columns_of, is_text
+from ..features.columns import is_text
 from ..features.recognition import is_code_name
 from ..options import folded
 from ..pipeline.cells import Inspection, Judged
@@ -62,7 +62,7 @@ class Inquiry:
 
     @cached_property
     def selector(self) -> Selector:
-        columns = columns_of(self.source.table)
+        columns = self.source.by_name
         return Selector(self.sheet, columns, self._key(columns), self.by, self.source.options)
 
     def _key(self, columns: dict[str, pa.ChunkedArray]) -> list[str]:
@@ -123,7 +123,7 @@ class Inquiry:
     def ties(self, rows: np.ndarray) -> np.ndarray:
         """Numbers that order rows by their keys or values, and never by their position."""
         source = self.source
-        columns = source.columns(self.selector.key) or source.table.columns
+        columns = source.columns(self.selector.key) or source.identifying
         return keys.order([column.take(rows) for column in columns])
 
     def in_order(self, rows: np.ndarray) -> np.ndarray:

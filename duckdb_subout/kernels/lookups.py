@@ -7,6 +7,7 @@ from ..runtime.jit import helper, kernel
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _ONE = np.uint64(1)
+NO_KEYS = np.empty(0, np.uint64)
 _LANES = 128  # running products, so that one logarithm serves many rows
 _BLOCK = 1024  # values that stay in the first cache while every edge passes over them
 _FACTORS = 32  # of at least 1e-9 and at most 1e9 each fit a double
@@ -48,12 +49,14 @@ def place_in_grid(values: np.ndarray, edges: np.ndarray, size: int, cells: np.nd
 
 @kernel
 def mix_in(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Hashes of keys that are one value longer. A key with a blank in it has the hash 0."""
+    """Hashes of keys that are one value longer, or with NO_KEYS of the values alone. A key with a
+    blank in it has the hash 0."""
     longer = np.empty(len(values), np.uint64)
     for i in range(len(values)):
-        mixed = (hashes[i] ^ np.float64(values[i] + 0.0).view(np.uint64)) * _MIX
+        shorter = hashes[i] if len(hashes) else _ONE
+        mixed = (shorter ^ np.float64(values[i] + 0.0).view(np.uint64)) * _MIX
         mixed = (mixed ^ (mixed >> _HALF)) * _MIX
-        is_known = (hashes[i] != 0) & (values[i] == values[i])
+        is_known = (shorter != 0) & (values[i] == values[i])
         longer[i] = (mixed ^ (mixed >> _HALF)) | _ONE if is_known else np.uint64(0)
     return longer
 
@@ -72,13 +75,15 @@ def _slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
 def number_keys(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's number among the distinct keys, -1 for a blank; and each key's first row.
 
-    `slots` are all -1, and are a power of two that is more than the number of keys.
+    `slots` are all -1, and are a power of two. It stops short when the keys fill half of them.
     """
     numbers, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
     keys, count = np.empty(len(hashes), np.uint64), 0
     for i in range(len(hashes)):
         slot = _slot(slots, keys, hashes[i])
         if slots[slot] < 0 and hashes[i]:
+            if 2 * count >= len(slots):
+                return numbers[:i], firsts[:count]
             slots[slot], keys[count], firsts[count] = count, hashes[i], i
             count += 1
         numbers[i] = slots[slot]

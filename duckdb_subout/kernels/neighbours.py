@@ -14,7 +14,19 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel
-from .simd import LANES, absolute, at_most, count_bits, larger, load, replace, smaller, splat, store
+from .simd import (
+    LANES,
+    absolute,
+    at_most,
+    count_bits,
+    larger,
+    load,
+    replace,
+    smaller,
+    splat,
+    store,
+    sum_of,
+)
 
 VALUE, CAP = 0, 1
 TILE = 4 * LANES
@@ -73,6 +85,12 @@ def _gather(rows: np.ndarray, i: int, columns: np.ndarray, row: np.ndarray) -> b
     return is_whole
 
 
+@helper
+def _is_screened(best: Any, screen: float, is_first: bool) -> bool:
+    """Further tiles can only bring the mean down."""
+    return at_most(best, screen) != 0 if is_first else sum_of(best) <= screen * LANES
+
+
 @kernel
 def distances(
     rows: np.ndarray,
@@ -91,13 +109,13 @@ def distances(
 
     For a row without blanks, a distance of 0 counts as the reference row's `selves`, so that it is
     not its own neighbour.
-    Only a row that is beyond `levels[round]` goes on to the next. One with a reference row nearer
-    than `screen` in the first tile gets 0 at once. If `parts[row, column]` has rows, it gets what
-    each column adds to the first round's distance, without gains; `references[place, column]` are
-    that round's tiles by row.
+    Only a row that is beyond `levels[round]` goes on to the next. One that is within `screen` in
+    the first round, or of any row of the first tile, gets 0 as soon as that shows. If
+    `parts[row, column]` has rows, it gets what each column adds to the first round's distance,
+    without gains; `references[place, column]` are that round's tiles by row.
     """
     found, row = np.empty(len(rows), np.float32), np.zeros((2, len(columns) + LANES), np.float32)
-    lanes = np.empty((2, LANES), np.float32)
+    lanes = np.empty(LANES, np.float32)
     for i in range(len(rows)):
         itself = np.float32(0 if _gather(rows, i, columns, row) else -1)
         total, rounds, tile = 0.0, 0, ZERO
@@ -110,16 +128,14 @@ def distances(
                     which = replace(which, ~at_most(best, own), place)
                     best, place = smaller(own, best), place + LANES
                 tile += 1
-                if tile == 1 and at_most(best, screen):
+                if screen >= 0 and rounds == 0 and _is_screened(best, screen, tile == 1):
                     best = splat(np.float32(0))
                     break
-            store(lanes, (0, 0), best)
-            store(lanes, (1, 0), which)
-            for lane in range(LANES):
-                total += lanes[0, lane] / LANES
+            total += np.float64(sum_of(best)) / LANES
             rounds += 1
             if rounds == 1 and len(parts):
-                _add_parts(row, references, lanes[1], parts[i])
+                store(lanes, (0,), which)
+                _add_parts(row, references, lanes, parts[i])
         found[i] = total / rounds
     return found
 

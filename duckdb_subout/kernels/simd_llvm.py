@@ -119,6 +119,18 @@ def absolute(_: Any, a: Any) -> Any:
 
 
 @intrinsic
+def sum_of(_: Any, a: Any) -> Any:
+    def emit(builder: Any, vector: ir.Value) -> ir.Value:
+        while (half := vector.type.count // 2) > 0:
+            kind = ir.VectorType(ir.IntType(32), half)
+            halves = (kind(list(range(start, start + half))) for start in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, own) for own in halves))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return a.element(a), _lanewise(emit)
+
+
+@intrinsic
 def at_most(_: Any, a: Any, b: Any) -> Any:
     def emit(builder: Any, x: ir.Value, y: ir.Value) -> ir.Value:
         flags = builder.bitcast(builder.fcmp_ordered("<=", x, y), ir.IntType(LANES))

@@ -48,6 +48,11 @@ def absolute(a: np.ndarray) -> np.ndarray:
     return np.abs(a)
 
 
+def sum_of(a: np.ndarray) -> Any:
+    """Of the lanes, by halves."""
+    return sum_of(np.add(*np.split(a, 2))) if len(a) > 1 else a[0]
+
+
 def at_most(a: np.ndarray, b: Any) -> Any:
     """The set of lanes where `a <= b`."""
     return (a <= _like(a, b)) @ _BITS

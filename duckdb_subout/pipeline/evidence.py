@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +11,12 @@ from ..cells.sheet import Rows, Sheet
 from ..clustering.model import NO_CLUSTER
 from ..explanation.doubts import Doubts
 from ..explanation.episodes import Narrator
-from ..explanation.reasons import Row
+from ..explanation.reasons import Reasons
 from ..explanation.verdicts import NO_MODEL, UNJUDGED, Verdicts
 from ..features.columns import CATEGORY
 from ..ranking import chances
 from ..ranking.known_cases import NOTABLE
-from ..ranking.ranker import ALONE, CONTRADICTS, Scores
+from ..ranking.ranker import CONTRADICTS, Scores
 from ..runtime import tasks
 from .histories import Story
 from .model import Model, openings
@@ -25,7 +24,7 @@ from .partitions import by_group
 
 _EXPLAINED_PERCENT, _EXPLAINED_RANKS = 5, 100  # of the highest scores get a reason, as outliers do
 _DETAILED_RANKS = 25  # get counts of several columns, which take a search, however low they score
-_REASONS_A_TASK = 4096
+_REASONS_A_TASK = 1 << 15
 
 
 def scattered(texts: list[str], wanted: np.ndarray) -> pa.Array:
@@ -98,26 +97,25 @@ class Evidence:
             values = without_placeholders(evidence.rules.profiles, self.sheet.values.take(own, 1))
             yield Doubts(self.sheet, evidence.rules, j, own, values)
 
-    def _of_values(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
-        scores, values = self._alone.take(rows), self.sheet.values.take(rows, axis=1).T
-        wording = self.model.groups[group].wording(self.sheet.is_new)
-        doubted, found = dict[int, str](), []
+    def _in_group(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> np.ndarray:
+        census, scores = self.model.groups[group].census(self.sheet), self._alone.take(rows)
+        found, at = np.empty(len(rows), object), scores.cause != CONTRADICTS
+        found[at] = Reasons(census, self.sheet, rows[at], scores.take(at)).evidence(in_detail[at])
+        order = np.argsort(rows)
         for doubts in self.contradictions(group, rows):  # as `cells` would put them
-            reasons = (entry["reason"] for entry in doubts.entries())
-            doubted |= dict(zip(doubts.rows.tolist(), reasons, strict=True))
-        parts = rows, scores.unsteered, scores.cause, scores.named, scores.company, in_detail
-        for own, (row, score, cause, named, by, detail) in zip(
-            values, zip(*(part.tolist() for part in parts), strict=True), strict=True
-        ):
-            facts = Row(score, cause, [j for j in named if j >= 0], own, partial(self._label, row))
-            text = doubted.get(row) or wording.evidence(facts, detail)
-            found.append(text + wording.company(by, facts) if by != ALONE else text)
-        return found
+            found[order[np.searchsorted(rows, doubts.rows, sorter=order)]] = doubts.reasons()
+        return found + Reasons(census, self.sheet, rows, scores).company()
 
-    def _write(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+    def _of_values(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
+        found = np.empty(len(rows), object)
+        for group, at in by_group(self.group[rows]):
+            found[at] = self._in_group(group, rows[at], in_detail[at])
+        return found.tolist()
+
+    def _write(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
         """For rows with a score."""
         if self.story is None or self.model.history is None:
-            return self._of_values(group, rows, in_detail)
+            return self._of_values(rows, in_detail)
         stated, book, entity = (
             self.story.stated(rows),
             self.story.book,
@@ -126,7 +124,7 @@ class Evidence:
         history, features = self.model.history, self.model.features
         words = Narrator(history, features, entity, book.parties, book.ledger.lapse)
         by_values = stated.has_values
-        texts = self._of_values(group, rows[by_values], in_detail[by_values])
+        texts = self._of_values(rows[by_values], in_detail[by_values])
         return words.sentences(stated, self.sheet.values.take(rows, axis=1).T, texts)
 
     def sentences(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
@@ -134,11 +132,12 @@ class Evidence:
         model, verdicts = self.model, self.verdicts.take(rows)
         texts, is_scored = np.empty(len(rows), object), verdicts.is_scored
         texts[~is_scored] = [UNJUDGED[why] for why in verdicts.cluster[~is_scored].tolist()]
-        for group, places in by_group(np.where(is_scored, self.group[rows], -1)):
-            for begin in range(0, len(places), _REASONS_A_TASK):
-                tasks.checkpoint()
-                at = places[begin : begin + _REASONS_A_TASK]
-                texts[at] = self._write(group, rows[at], in_detail[at])
+        scored = np.flatnonzero(is_scored)
+        scored = scored[np.argsort(self.group[rows[scored]], kind="stable")]
+        for begin in range(0, len(scored), _REASONS_A_TASK):
+            tasks.checkpoint()
+            at = scored[begin : begin + _REASONS_A_TASK]
+            texts[at] = self._write(rows[at], in_detail[at])
         if model.peers:
             placed = verdicts.cluster != NO_MODEL
             words = np.array(openings(model.keys, model.peers), object)[self.group[rows[placed]]]

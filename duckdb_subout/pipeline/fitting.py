@@ -9,7 +9,7 @@ import numpy as np
 from ..cells.sheet import Sheet
 from ..clustering.clusters import Settings
 from ..clustering.model import Clustering
-from ..clustering.search import Table, find_clusters
+from ..clustering.search import Table, can_be_searched, find_clusters, search_for
 from ..explanation.grids import Grids
 from ..explanation.verdicts import TOO_FEW_ROWS, Verdicts
 from ..features import sampling
@@ -18,9 +18,9 @@ from ..features.sampling import SAMPLE_ROWS
 from ..features.selection import searched
 from ..ranking import ranker
 from ..ranking.kept import KeptRows
-from ..ranking.ranker import Cases
+from ..ranking.ranker import Cases, Ranker, Scores
 from ..runtime import tasks
-from .model import GroupModel
+from .model import GroupModel, placed
 from .partitions import Group, are_tiny, has_giant
 
 _TASK_ROWS = 20_000
@@ -69,21 +69,30 @@ def _fit_and_judge(plan: Plan, group: Group) -> tuple[Fit, Verdicts | None]:
     tasks.announce("sampling")
     order = sampling.order_of(values[:width], categorical[:width])
     kinds = np.array([feature.kind for feature in features[:width]])
-    tasks.announce("searching")
     table, sample = Table(values[:width], kinds, order), order.sample
-    clustering = find_clusters(table, plan.settings)
-    model = GroupModel(n, clustering.model)
-    if not plan.ranked:
-        return Fit(model, clustering, sample), None
-    if clustering.model.rule is None:
+    if not (plan.ranked and can_be_searched(n, plan.settings)):
+        tasks.announce("searching")
+        clustering = find_clusters(table, plan.settings)
         judged = n if group.judged is None else len(group.judged)
-        return Fit(model, clustering, sample), Verdicts.blank(judged, TOO_FEW_ROWS)
-    tasks.announce("fitting the ranking")
-    order = order if width == len(values) else sampling.order_of(values, categorical)
-    cases = None if plan.known is None else Cases.of(values, order.hashes, group.of(plan.known))
-    learnt, scores = ranker.fit(Sheet({}, features, values, []), order, cases, plan.groups)
-    model = replace(model, ranking=learnt, grids=Grids(features, n, learnt.sample, values))
-    verdicts = model.verdicts(values, scores, clustering.primary(n), is_any=True)
+        unjudged = Verdicts.blank(judged, TOO_FEW_ROWS) if plan.ranked else None
+        return Fit(GroupModel(n, clustering.model), clustering, sample), unjudged
+
+    def search() -> tuple[Clustering, np.ndarray]:
+        tasks.announce("searching")
+        found = find_clusters(table, plan.settings)
+        return found, placed(found.model, values, found.primary(n), is_any=True)
+
+    def rank() -> tuple[Ranker, Scores, Cases | None]:
+        tasks.announce("fitting the ranking")
+        own = order if width == len(values) else sampling.order_of(values, categorical)
+        cases = None if plan.known is None else Cases.of(values, own.hashes, group.of(plan.known))
+        return *ranker.fit(Sheet({}, features, values, []), own, cases, plan.groups), cases
+
+    # Exact search fills all threads by itself, and may be refused.
+    is_exact = search_for(plan.settings) == "exact"
+    (clustering, clusters), (learnt, scores, cases) = tasks.together(search, rank, is_exact)
+    model = GroupModel(n, clustering.model, learnt, Grids(features, n, learnt.sample, values))
+    verdicts = Verdicts.of(clusters, scores)
     if group.judged is not None:
         verdicts = verdicts.take(np.searchsorted(group.placed(np.arange(n)), group.judged))
     model = _to_store(model, plan, cases) if plan.to_store else model

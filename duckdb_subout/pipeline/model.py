@@ -10,21 +10,43 @@ from ..cells.fitting import Kept
 from ..cells.model import CellModel
 from ..cells.sheet import Rows, Sheet, rows_of
 from ..clustering.model import ClusterModel
+from ..explanation.census import GroupCensus
 from ..explanation.grids import Grids
-from ..explanation.reasons import Wording
-from ..explanation.verdicts import NO_VALUES, TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
+from ..explanation.verdicts import TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
 from ..features.categories import Known
 from ..features.feature import Feature
 from ..features.selection import Treatment
 from ..history.model import History
 from ..ranking import chances
 from ..ranking.kept import KeptRows
-from ..ranking.ranker import Ranker, Scores
+from ..ranking.ranker import Ranker
 from ..runtime import tasks
 from .partitions import NO_PEERS, GroupKey
 
 _PERCENTILES = 500  # stored at even steps, and as many again toward the top
 _SAMPLED = 1 << 20  # scores that stand for those of all rows
+
+
+def placed(
+    clusters: ClusterModel, values: np.ndarray, primary: np.ndarray | None, is_any: bool = False
+) -> np.ndarray:
+    """Each row's cluster, as `Verdicts` has it. A search of these very rows supplies their
+    `primary` ones. If `is_any`, it only matters whether a row has one."""
+    found, searched = np.empty(values.shape[1], np.int32), values[: len(clusters.scales)]
+
+    def place(span: tuple[int, int]) -> None:
+        own = found[at := slice(*span)]
+        if primary is None:
+            points = clusters.points(searched, *span)
+            own[:] = clusters.territories.primary(points, clusters.min_dims, is_any)
+        else:
+            own[:] = primary[at]
+        if np.isnan(searched[:, at].min()):
+            is_short = (searched[:, at] == searched[:, at]).sum(axis=0) < clusters.min_dims
+            own[is_short] = TOO_FEW_VALUES
+
+    tasks.each(place, tasks.chunks(values.shape[1], len(searched)))
+    return found
 
 
 @dataclass(frozen=True)
@@ -35,49 +57,25 @@ class GroupModel:
     clusters: ClusterModel
     ranking: Ranker | KeptRows | None = None
     grids: Grids | None = None
-    _wordings: dict[bool, Wording] = field(default_factory=dict)
 
     @property
     def ranker(self) -> Ranker:
         assert self.ranking is not None
         return self.ranking.fitted[0] if isinstance(self.ranking, KeptRows) else self.ranking
 
-    def wording(self, is_stored: bool) -> Wording:
-        if is_stored not in self._wordings:
-            assert self.grids is not None
-            counted = "sampled " if self.grids.rows < self.rows else "fitted " * is_stored
-            self._wordings[is_stored] = Wording(self.ranker, self.grids, counted + "rows")
-        return self._wordings[is_stored]
-
-    def verdicts(
-        self, values: np.ndarray, scores: Scores, primary: np.ndarray | None, is_any: bool = False
-    ) -> Verdicts:
-        """A search of these very rows supplies their `primary` clusters. If `is_any`, it only
-        matters whether a row has one."""
-        clusters, found = self.clusters, np.empty(values.shape[1], np.int32)
-        searched = values[: len(clusters.scales)]
-
-        def place(span: tuple[int, int]) -> None:
-            own = found[at := slice(*span)]
-            if primary is None:
-                points = clusters.points(searched, *span)
-                own[:] = clusters.territories.primary(points, clusters.min_dims, is_any)
-            else:
-                own[:] = primary[at]
-            if np.isnan(searched[:, at].min()):
-                own[(searched[:, at] == searched[:, at]).sum(axis=0) < clusters.min_dims] = (
-                    TOO_FEW_VALUES
-                )
-
-        tasks.each(place, tasks.chunks(values.shape[1], len(searched)))
-        found[scores.named[:, 0] < 0] = NO_VALUES
-        return Verdicts(found, scores)
+    def census(self, sheet: Sheet) -> GroupCensus:
+        assert self.grids is not None
+        counted = "sampled " if self.grids.rows < self.rows else "fitted " * sheet.is_new
+        return GroupCensus(self.ranker, self.grids, counted + "rows", sheet.values)
 
     def judge(self, sheet: Sheet, rows: Rows) -> Verdicts:
         values = rows_of(sheet.values, rows)
         if self.clusters.rule is None:
             return Verdicts.blank(values.shape[1], TOO_FEW_ROWS)
-        return self.verdicts(values, self.ranker.score(sheet, rows), None)
+        scores, found = tasks.together(
+            lambda: self.ranker.score(sheet, rows), lambda: placed(self.clusters, values, None)
+        )
+        return Verdicts.of(found, scores)
 
 
 @dataclass(frozen=True)

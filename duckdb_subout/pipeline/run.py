@@ -1,6 +1,6 @@
 """One run on a table: its columns read, its rows grouped, and a model fitted to every group."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from ..errors import SuboutError
 from ..explanation import boxes
 from ..explanation.verdicts import Verdicts
 from ..features import keys
-from ..features.columns import columns_of
 from ..features.histories import identities, time_feature
 from ..features.selection import Matrix, free_text, searched
 from . import histories, peer_groups
@@ -61,7 +60,7 @@ class Run:
 
     def evidence(self) -> Evidence:
         model, rows = self.model, [group.answers_for for group in self.groups]
-        n, columns = self.values.shape[1], columns_of(self.source.table)
+        n, columns = self.values.shape[1], self.source.by_name
         verdicts, group = peer_groups.combine(n, rows, self.verdicts, model.is_exact)
         sheet, story = Sheet(columns, model.features, self.values, []), None
         if self.whose:
@@ -91,8 +90,7 @@ class Run:
 
 
 def _sheet(source: Source, matrix: Matrix) -> Sheet:
-    columns = columns_of(source.table)
-    return Sheet(columns, matrix.features, matrix.values, free_text(matrix.treatments))
+    return Sheet(source.by_name, matrix.features, matrix.values, free_text(matrix.treatments))
 
 
 def _groups(
@@ -101,7 +99,7 @@ def _groups(
     by = source.columns(source.options["partition_by"])
     if not (by or universe):
         return {((), NO_PEERS): Group(None)}, [0]
-    partitions = partitions_of(by, source.table.num_rows).as_categories()
+    partitions = partitions_of(by, source.rows).as_categories()
     if universe:
         pairs = universe[1].pairs(source.columns(universe[0].data_key))
         groups = peer_groups.groups_to_fit(partitions, pairs, to_store)
@@ -112,11 +110,11 @@ def _groups(
 
 
 def _whose(source: Source) -> Whose | None:
-    options, table = source.options, source.table
+    options = source.options
     if not (options["entity"] or options["time"]):
         return None
-    time = time_feature(table, options) if options["time"] else (None, None)
-    partitions = partitions_of(source.columns(options["partition_by"]), table.num_rows)
+    time = time_feature(source.by_name, options) if options["time"] else (None, None)
+    partitions = partitions_of(source.columns(options["partition_by"]), source.rows)
     return Whose(identities(source.columns(options["entity"]), partitions.as_categories()), *time)
 
 
@@ -134,7 +132,7 @@ def mine(
         2, len(searched(features)), source.options["max_dims"] or 2
     )
     options: dict[str, Any] = source.options | {"min_dims": min_dims}
-    settings = Settings(**{field.name: options[field.name] for field in fields(Settings)})
+    settings = Settings.of(options)
     groups = list(named.values())
     known = None if whose else source.known()  # with histories, cases steer those too
     plan = Plan(features, values, settings, ranked, to_store, known, len(groups))
@@ -161,7 +159,7 @@ def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:
 
 def find_peers(meta: Source, data_key: list[str], to_store: bool) -> tuple[Peers, Links]:
     """The first step of Definition 5: the clusters of the meta universe."""
-    if meta.table.num_rows == 0:
+    if meta.rows == 0:
         raise SuboutError("the meta table has no rows, so there are no peer groups to compare with")
     run, members, words = mine(meta, False, to_store), [], []
     by = meta.options["partition_by"]

@@ -11,6 +11,7 @@ from .. import options as declared
 from ..clustering.model import MIN_ROWS
 from ..errors import SuboutError
 from ..features import selection
+from ..features.columns import columns_of
 
 KEY = "the key"  # why its columns are left out
 
@@ -19,7 +20,7 @@ KEY = "the key"  # why its columns are left out
 class Source:
     """The columns that a call names are spelt as the table spells them."""
 
-    table: pa.Table
+    by_name: selection.Columns
     id: list[str]
     options: dict[str, Any]
     reserved: dict[str, str]
@@ -41,27 +42,35 @@ class Source:
         reserved = dict.fromkeys(known, "the known cases") | dict.fromkeys(by, "a partition column")
         options |= {"partition_by": by, "known": known[0] if known else None}
         options |= {"entity": entity, "time": time[0] if time else None}
-        return Source(table, key, options, reserved | dict.fromkeys(key, KEY), prefix)
+        return Source(columns_of(table), key, options, reserved | dict.fromkeys(key, KEY), prefix)
+
+    @property
+    def table(self) -> pa.Table:
+        return pa.table(self.by_name)
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.by_name.values())))
 
     def reserving(self, names: list[str], why: str) -> Source:
         return replace(self, reserved=dict.fromkeys(names, why) | self.reserved)
 
     def spelt(self, names: list[str] | None) -> list[str]:
         """A model's columns, as this table spells them."""
-        return declared.resolve(names, self.table.column_names, "the model")
+        return declared.resolve(names, self.by_name, "the model")
 
     def columns(self, names: list[str]) -> list[pa.ChunkedArray]:
-        return [self.table[name] for name in names]
+        return [self.by_name[name] for name in names]
 
     @property
     def identifying(self) -> list[pa.ChunkedArray]:
         """The columns that tell its rows apart: the key, or else all."""
-        return self.columns(self.id) or self.table.columns
+        return self.columns(self.id) or [*self.by_name.values()]
 
     def known(self) -> np.ndarray | None:
         if self.options["known"] is None:
             return None
-        column = self.table[self.options["known"]]
+        column = self.by_name[self.options["known"]]
         if not (pa.types.is_boolean(column.type) or column.null_count == len(column)):
             raise SuboutError(
                 f"known: column {self.options['known']!r} must be BOOLEAN (true for confirmed,"
@@ -72,7 +81,7 @@ class Source:
     def matrix(self, to_store: bool = False, or_text: bool = False) -> selection.Matrix:
         """With `or_text`, a column of free text will do in place of features."""
         options, prefix, needed = self.options, self.prefix, self.options["min_dims"] or 1
-        matrix = selection.choose(self.table, options, self.reserved, prefix, to_store)
+        matrix = selection.choose(self.by_name, options, self.reserved, prefix, to_store)
         count = len(searched := selection.searched(matrix.features))
         if count >= needed or (or_text and selection.free_text(matrix.treatments)):
             return matrix
@@ -82,7 +91,7 @@ class Source:
                 self, options=options | {"features": [options["time"]], "exclude": None}
             )
             return alone.matrix(to_store)._replace(treatments=matrix.treatments)
-        if self.table.num_rows < MIN_ROWS and not options["features"]:  # often equal by chance
+        if self.rows < MIN_ROWS and not options["features"]:  # often equal by chance
             spare = [t.name for t in matrix.treatments if t.why in ("constant", "all NULL")]
             if len(names + spare) >= needed:
                 return replace(self, options=options | {"features": names + spare}).matrix(to_store)

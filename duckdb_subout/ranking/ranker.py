@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..cells.blame import Blamed
 from ..cells.sheet import Rows, Sheet, rows_of
 from ..features import sampling
 from ..features.feature import are_categories
@@ -59,6 +58,12 @@ class _Signals(NamedTuple):
     blamed: np.ndarray  # [cause, row]: a feature, where the cause has one
     found: Scores  # with the features of isolation, and the subspace
 
+    def completed(self, contradicted: tuple[np.ndarray, np.ndarray] | None) -> _Signals:
+        if contradicted:
+            self.scores[CONTRADICTS], self.blamed[CONTRADICTS] = contradicted
+        self.scores.clip(max=LOUDEST, out=self.scores)
+        return self
+
 
 @dataclass(frozen=True)
 class Ranker:
@@ -94,7 +99,8 @@ class Ranker:
         half = np.log10(len(self.subspaces) or 1) / 2
         return if_certain(best - half) - half, which
 
-    def _signals(self, values: np.ndarray, doubted: Blamed | None) -> _Signals:
+    def _signals(self, values: np.ndarray) -> _Signals:
+        """With no contradictions yet."""
         shape, found = (len(CAUSES), values.shape[1]), Scores.blank(values.shape[1])
         scores, blamed = np.zeros(shape, np.float32), np.zeros(shape, np.int16)
 
@@ -106,9 +112,7 @@ class Ranker:
             scores[EMPTY, at], found.subspace[at] = self._emptiness(points)
 
         tasks.each(fill, tasks.chunks(shape[1], len(values)))
-        if self.contradictions and doubted is not None:
-            scores[CONTRADICTS], blamed[CONTRADICTS] = self.contradictions.of(doubted, values)
-        return _Signals(scores.clip(max=LOUDEST, out=scores), blamed, found)
+        return _Signals(scores, blamed, found)
 
     def _parts(self, subspace: Subspace, points: np.ndarray) -> np.ndarray:
         """As `Subspace.needed`, with what a number lies beyond its usual range added again."""
@@ -178,9 +182,12 @@ class Ranker:
 
     def score(self, sheet: Sheet, rows: Rows) -> Scores:
         """Some rows of a sheet. Each gets the same whatever the others are."""
-        values = rows_of(sheet.values, rows)
-        doubted = self.contradictions.blamed(sheet, rows) if self.contradictions else None
-        return self._finished(values, self._combined(values, self._signals(values, doubted)))
+        values, rules = rows_of(sheet.values, rows), self.contradictions
+        contradicted, signals = tasks.together(
+            lambda: rules.of(rules.blamed(sheet, rows), values) if rules else None,
+            lambda: self._signals(values),
+        )
+        return self._finished(values, self._combined(values, signals.completed(contradicted)))
 
     def contributions(self, values: np.ndarray, found: Scores) -> np.ndarray:
         """By feature and row: shares of the evidence behind the score."""
@@ -224,13 +231,23 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
     within = space.learn(features, order, values, plain)
     points, is_context = within.points(plain), ~np.isin(within.features, judged)
     is_category = are_categories(features)[within.features]
-    broad = isolation.learn(rows := within.rows(points), is_category, is_context)
-    narrow = subspaces.learn(within.common(points), points, within.is_coded, ~is_context)
-    learnt = contradictions.learn(sheet, order, Followers(within, plain), groups)
-    rules, doubted = learnt or (None, None)
-    ranker = Ranker(sample, within, broad, far_out, narrow, rules, [])
-    tasks.announce("scoring")
-    signals = ranker._signals(values, doubted)
+    rows = within.rows(points)
+
+    def by_rules() -> tuple[Contradictions | None, tuple[np.ndarray, np.ndarray] | None]:
+        learnt = contradictions.learn(sheet, order, Followers(within, plain), groups)
+        return (learnt[0], learnt[0].of(learnt[1], values)) if learnt else (None, None)
+
+    def by_distances() -> tuple[Ranker, _Signals]:
+        broad, narrow = tasks.together(
+            lambda: isolation.learn(rows, is_category, is_context),
+            lambda: subspaces.learn(within.common(points), points, within.is_coded, ~is_context),
+        )
+        ranker = Ranker(sample, within, broad, far_out, narrow, None, [])
+        tasks.announce("scoring")
+        return ranker, ranker._signals(values)
+
+    (rules, contradicted), (ranker, signals) = tasks.together(by_rules, by_distances)
+    ranker, signals = replace(ranker, contradictions=rules), signals.completed(contradicted)
     segments = company.segments(features, order.columns, values, sample, signals.scores)
     found = (ranker := replace(ranker, segments=segments))._combined(values, signals)
     if len(remote := np.flatnonzero(found.score > REMOTE)) > 1:

@@ -166,7 +166,7 @@ def _alerts(found: Results) -> dict:
     plots, owners = plots_of(found, found.alerts), found.inquiry.source.options["entity"]
     whose = [keys.shown(owners, own) for own in found.spelt(owners, rows)]
     used = {f.column for f in found.features if not f.part} | {*found.inquiry.source.id}
-    names = [name for name in found.inquiry.source.table.column_names if name not in used]
+    names = [name for name in found.inquiry.source.by_name if name not in used]
     names, items = names[:_OTHER_COLUMNS], []
     members = [np.isin(rows, own.rows) for own in found.findings]
     parts = found.alerts, found.labels(rows), found.keys(rows), found.spelt(names, rows)
@@ -198,7 +198,7 @@ def _episode(found: Results, rows: np.ndarray, most: int) -> dict:
     named = [j for j in found.inquiry.named(rows) if not found.features[j].part]
     places = places_of(found.features)
     names = [found.features[j].name for j in _clock(found) + named]
-    names += found.inquiry.source.table.column_names
+    names += found.inquiry.source.by_name
     names = [n for n in dict.fromkeys(names) if n not in found.key_names + found.entity_names]
     some, columns = rows[:most], dict[str, list]()
     for name in names[: 3 * _EPISODE_COLUMNS]:

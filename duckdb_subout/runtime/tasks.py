@@ -1,19 +1,20 @@
 """Running work in parallel, and stopping it.
 
-Mining code calls `each` and `spread`. Both return results in order, so nothing depends on how many
-threads or workers there are.
+Mining code calls `each`, `together` and `spread`. They return results in order, so nothing depends
+on how many threads or workers there are.
 """
 
-import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from ..errors import Cancelled
+from .crew import Crew
 
 CHUNK_VALUES = 1 << 18
 
@@ -45,7 +46,7 @@ class Control:
     """One run's threads, its switch for pausing and cancelling, and its progress."""
 
     def __init__(self, threads: int = 1, workers: Workers | None = None) -> None:
-        self.threads = threads
+        self.threads, self.crew = threads, Crew(threads)
         self.workers = workers
         self.stop = np.zeros(1, np.int64)  # kernels watch this
         self.cancelled = self.ended = False
@@ -83,7 +84,6 @@ class Control:
 
 
 _control: ContextVar[Control] = ContextVar("control", default=Control())  # noqa: B039
-_idle: list[tuple[threading.Thread, queue.SimpleQueue]] = []
 _nested: ContextVar[bool] = ContextVar("nested", default=False)
 
 
@@ -98,24 +98,6 @@ def controlled(control: Control) -> Iterator[None]:
 
 def current() -> Control:
     return _control.get()
-
-
-def _serve(inbox: queue.SimpleQueue) -> None:
-    while True:
-        inbox.get()()
-        _idle.append((threading.current_thread(), inbox))
-
-
-def in_background(work: Callable[[], None]) -> None:
-    """Threads are kept, because the allocator holds freed memory for each new one separately."""
-    try:
-        thread, inbox = _idle.pop()
-    except IndexError:
-        thread = None
-    if thread is None or not thread.is_alive():  # as after a fork
-        inbox = queue.SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], name="subout job", daemon=True).start()
-    inbox.put(work)
 
 
 def checkpoint() -> None:
@@ -138,45 +120,43 @@ def stoppable[Result](call: Callable[[np.ndarray], Result]) -> Result:
             return result
 
 
+def _side_by_side(calls: Sequence[Callable[[], Any]], alone: bool) -> list:
+    control = _control.get()
+
+    def make(call: Callable[[], Any]) -> Any:
+        control.checkpoint()
+        return call()
+
+    if alone or control.threads < 2:
+        return list(map(make, calls))
+    return control.crew.run([partial(copy_context().run, make, call) for call in calls])
+
+
 def each[Item, Result](
     task: Callable[[Item], Result], items: Sequence[Item], alone: bool = False
 ) -> list[Result]:
-    """`task` for each item, on this machine's threads. Inside another task it runs inline."""
+    """`task` for each item, on this machine's threads."""
     control = _control.get()
+    alone = alone or len(items) < 2 or control.threads < 2
+    if alone or _nested.get():
+        return _side_by_side([partial(task, item) for item in items], alone)
 
-    def step(item: Item) -> Result:
-        control.checkpoint()
-        return task(item)
-
-    if alone or len(items) < 2 or control.threads < 2 or _nested.get():
-        return [step(item) for item in items]
-
-    waiting, results = enumerate(items), {}
-    errors: dict[int, BaseException] = {}
-
-    def work() -> None:
-        _control.set(control)
+    def counted(item: Item) -> Result:
         _nested.set(True)
-        for place, item in waiting:
-            try:
-                results[place] = step(item)
-            except BaseException as error:
-                errors[place] = error
-            control.done = len(results)
-            if errors:
-                return
+        result = task(item)
+        control.done += 1
+        return result
 
-    # Not a ThreadPoolExecutor, which refuses work once the program's main thread has ended.
     control.done, control.total = 0, len(items)
-    count = min(control.threads, len(items))
-    threads = [threading.Thread(target=work, name="subout", daemon=True) for _ in range(count)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    if errors:
-        raise errors[min(errors)]
-    return [results[place] for place in range(len(items))]
+    return _side_by_side([partial(counted, item) for item in items], alone)
+
+
+def together[First, Second](
+    first: Callable[[], First], second: Callable[[], Second], alone: bool = False
+) -> tuple[First, Second]:
+    """Two different steps at once. One that holds the GIL gains from company that does not."""
+    one, other = _side_by_side([first, second], alone)
+    return one, other
 
 
 def spread[Item, Result](

@@ -175,7 +175,7 @@ def _count_file(counting: _Counting, source: Path) -> Tally | None:
             )
             for batch in con.sql(query).to_arrow_reader(_BATCH_ROWS):
                 tasks.checkpoint()
-                load.add(batch)
+                load.add(batch.to_struct_array())
         return load.tally()
     except (duckdb.Error, SuboutError, OSError) as error:
         raise SuboutError(f"could not read {source}: {error}") from None
