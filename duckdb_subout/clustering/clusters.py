@@ -80,7 +80,7 @@ def in_sample(count: int, sampled: int, rows: int) -> int:
     return -(-count * sampled // rows)
 
 
-def stretch(categorical: np.ndarray, eps: float) -> np.ndarray:
+def stretch(categorical: np.ndarray, eps: np.ndarray | float) -> np.ndarray:
     """Factors that put different categories further than `eps` apart."""
     return categorical * (2 * eps) + 1
 
@@ -98,32 +98,18 @@ class Connected(NamedTuple):
         return [Cluster(subspace, self.members[span], self.dense[span]) for span in spans]
 
 
-def connect(
-    space: Space,
-    subspace: Subspace,
-    rule: Density,
-    rows: np.ndarray,
-    status: np.ndarray,
-    allowance: int,
-) -> Connected:
-    """The clusters among `rows`, of which `status` is known. Incomplete past `allowance` steps."""
+def clusters_in(space: Space, subspace: Subspace, rule: Density) -> list[Cluster]:
     eps, min_pts, min_size = map(float, rule)
-    where = np.array(subspace), stretch(space.categorical, eps), rows, status
-    members, dense, ends, steps = tasks.stoppable(
-        lambda stop: cluster_rows(
-            space.points, space.weights, *where, eps, min_pts, min_size, allowance, stop
+
+    def connect(stop: np.ndarray) -> tuple:
+        rows = space.complete_rows(subspace).astype(np.int32)
+        where = np.array(subspace), stretch(space.categorical, eps), rows
+        status = np.full(len(rows), density.UNKNOWN, np.uint8)
+        return cluster_rows(
+            space.points, space.weights, *where, status, eps, min_pts, min_size, UNLIMITED, stop
         )
-    )
-    return Connected(members.copy(), dense.copy(), ends.copy(), steps)  # copies free spare room
 
-
-def clusters_in(
-    space: Space, subspace: Subspace, rule: Density, rows: np.ndarray | None = None
-) -> list[Cluster]:
-    """The clusters of a subspace, among `rows` if given."""
-    rows = (space.complete_rows(subspace) if rows is None else rows).astype(np.int32)
-    status = np.full(len(rows), density.UNKNOWN, np.uint8)
-    return connect(space, subspace, rule, rows, status, UNLIMITED).clusters(subspace)
+    return Connected(*tasks.stoppable(connect)).clusters(subspace)
 
 
 def covered(clusters: Iterable[Cluster | Group], n: int) -> np.ndarray:
@@ -148,11 +134,14 @@ def by_row(clusters: list[Cluster], n: int) -> tuple[np.ndarray, np.ndarray]:
     return places[:-1], codes
 
 
-def is_redundant(cluster: Cluster, above: np.ndarray, weights: np.ndarray, share: float) -> bool:
-    """Whether the rows flagged in `above`, clustered in supersets, make `share` of the cluster."""
-    own = weights.take(cluster.rows)
-    shared = (own * above.take(cluster.rows)).sum()
-    return bool(shared > 0 and shared >= share * own.sum())
+def are_redundant(
+    rows: np.ndarray, starts: np.ndarray, above: np.ndarray, weights: np.ndarray, share: float
+) -> np.ndarray:
+    """For clusters whose `rows` stand end to end: whether those flagged in `above`, which are
+    clustered in supersets, make such a `share` of each."""
+    own = weights.take(rows)
+    shared = np.add.reduceat(own * above.take(rows), starts)
+    return (shared > 0) & (shared >= share * np.add.reduceat(own, starts))
 
 
 def without_redundant(found: list[Cluster], weights: np.ndarray, share: float) -> list[Cluster]:
@@ -161,6 +150,6 @@ def without_redundant(found: list[Cluster], weights: np.ndarray, share: float) -
     for cluster, subspace in zip(found, subspaces, strict=True):
         wider = [c for c, other in zip(found, subspaces, strict=True) if other > subspace]
         above = covered(wider, len(weights))
-        if not is_redundant(cluster, above, weights, share):
+        if not are_redundant(cluster.rows, np.zeros(1, int), above, weights, share)[0]:
             kept.append(cluster)
     return kept

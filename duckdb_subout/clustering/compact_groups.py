@@ -13,14 +13,14 @@ from .clusters import Group, Settings, block, covered
 from .survey import Survey
 
 _SEEDS = 256  # rows in no group so far; a group of 2% of them has one in 99 tables of 100
-_ROWS_A_SEED = 4  # fewer than any cluster has
+ROWS_A_SEED = 4  # fewer than any cluster has
 _INNER_SEEDS = 16  # of each group; a quarter of its rows has one in 99 groups of 100
 _TAIL = 0.25  # of a group's size, up to which a group that borders it is a part of it
 _HINTS = 8  # subspaces that are followed up: a budget, since each takes a search of all rows
 _BATCH = 32  # seeds between chances to cancel
 
 
-def _bits(flags: np.ndarray) -> np.ndarray:
+def as_bits(flags: np.ndarray) -> np.ndarray:
     whole = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // WORD) * WORD), bool)
     whole[..., : flags.shape[-1]] = flags
     return np.packbits(whole, axis=-1, bitorder="little").view(np.int64)
@@ -28,6 +28,11 @@ def _bits(flags: np.ndarray) -> np.ndarray:
 
 def _flags(bits: np.ndarray, n: int) -> np.ndarray:
     return np.unpackbits(bits.view(np.uint8), count=n, bitorder="little").view(bool)
+
+
+def least_surprise(width: int, rows: np.ndarray | int) -> np.ndarray:
+    """About as many windows are tried as there are values."""
+    return np.log(width * np.asarray(rows) / ERROR_RATE)
 
 
 class _Search:
@@ -48,7 +53,7 @@ class _Search:
         seeds = np.flatnonzero(_flags(group[0], self.table.rows))
         if len(seeds) < self.table.min_rows:
             return []
-        count = min(_INNER_SEEDS, len(seeds) // _ROWS_A_SEED)
+        count = min(_INNER_SEEDS, len(seeds) // ROWS_A_SEED)
         return self.grown(seeds[:count], self.table.every.copy(), group)
 
     def outermost(self) -> list[Bits]:
@@ -56,7 +61,7 @@ class _Search:
         found: list[Bits] = []
         (every, n), start = (self.table.every, self.table.rows), 0
         free = every.copy()
-        for left in range(min(_SEEDS, n // _ROWS_A_SEED), 0, -_BATCH):
+        for left in range(min(_SEEDS, n // ROWS_A_SEED), 0, -_BATCH):
             seeds = start + np.flatnonzero(_flags(free, n)[start:])[: min(left, _BATCH)]
             if not len(seeds):
                 break
@@ -150,8 +155,8 @@ def find(survey: Survey, settings: Settings, min_size: int) -> list[Group]:
     width, n = survey.points.shape
     if width < 2:
         return []
-    threshold = float(np.log(width * n / ERROR_RATE))  # about so many windows are tried
-    blanks, every = _bits(survey.is_blank), _bits(np.ones(n, bool))
+    threshold = float(least_surprise(width, n))
+    blanks, every = as_bits(survey.is_blank), as_bits(np.ones(n, bool))
     search = _Search(
         Table(padded(survey.points), blanks, every, survey.steps, n, threshold, min_size)
     )

@@ -81,12 +81,13 @@ def _subspace(survey: Survey, columns: list[int], settings: Settings, min_size: 
     return tuple(sorted((chosen + numbers)[:most]))
 
 
-def _shaped(survey: Survey, numbers: np.ndarray) -> np.ndarray:
-    """Those that are not flat, by Kolmogorov's test."""
-    ordered = np.sort(survey.whole[numbers], axis=1)
-    n, places = ordered.shape[1], ordered - ordered[:, :1]
-    gaps = np.abs(places / places[:, -1:] - np.linspace(0, 1, n)).max(axis=1)
-    return numbers[2 * n * gaps**2 > np.log(2 * max(len(numbers), 1) / ERROR_RATE)]
+def are_shaped(points: np.ndarray, tries: np.ndarray | int) -> np.ndarray:
+    """Flags for the columns that are not flat, by Kolmogorov's test of one of so many."""
+    ordered, each = np.sort(points, axis=1), np.arange(len(points))
+    known, places = (ordered == ordered).sum(axis=1), ordered - ordered[:, :1]
+    even = np.arange(points.shape[1]) / (known[:, None] - 1)
+    gaps = np.fmax.reduce(np.abs(places / places[each, known - 1, None] - even), axis=1)
+    return 2 * known * gaps**2 > np.log(2 * np.maximum(tries, 1) / ERROR_RATE)
 
 
 def _parted(survey: Survey, numbers: np.ndarray) -> list[int]:
@@ -112,7 +113,7 @@ def _sets(
     parted = _parted(survey, lone[~survey.is_date[lone]])
     if sets:
         return [sets[0] + parted, *sets[1:]]
-    for numbers in (_shaped(survey, lone), lone):
+    for numbers in (lone[are_shaped(survey.whole[lone], len(lone))], lone):
         if len(numbers) >= min_dims:
             return [numbers.tolist()]
     return [usable.tolist()] if parted or len(usable) <= min_dims else []

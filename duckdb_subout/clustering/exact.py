@@ -21,9 +21,9 @@ import numpy as np
 
 from ..errors import SuboutError
 from ..features.sampling import shuffle
-from ..kernels import row_sets
+from ..kernels.subspace import cluster_sets
 from ..runtime import tasks
-from .clusters import Cluster, Connected, Density, Settings, Space, connect, is_redundant, stretch
+from .clusters import Cluster, Connected, Density, Settings, Space, are_redundant, stretch
 
 # Work is counted in vector steps over one column, of which a core does about 500 million a second.
 BUDGET = 200_000_000_000
@@ -85,27 +85,31 @@ def _to_report(
 ) -> list[Cluster]:
     """The clusters that are not redundant, given the rows clustered in supersets."""
     clusters = found.clusters(tuple(_members(columns)))
-    if not above:
+    if not (above and clusters):
         return clusters
-    flags = _flags(above, len(space.weights)).view(bool)
-    return [c for c in clusters if not is_redundant(c, flags, space.weights, share)]
+    is_above, starts = _flags(above, len(space.weights)), np.append(0, found.ends[:-1])
+    flags = are_redundant(found.members, starts, is_above, space.weights, share)
+    return list(itertools.compress(clusters, ~flags))
 
 
 def _search(space: Space, job: tuple[Density, float, int, list[Visit]]) -> list[Outcome]:
     rule, share, allowance, visits = job
-    words, outcomes = -(-len(space.weights) // 64), []
-    for visit in visits:
-        subspace = tuple(_members(visit.columns))
-        packed = bytearray().join([bits.to_bytes(8 * words, "little") for bits in visit[1:5]])
-        rows, status = row_sets.unpack(np.frombuffer(packed, np.int64).reshape(4, words))
-        found = connect(space, subspace, rule, rows, status, allowance // len(subspace))
-        work = _least_work(len(rows), len(subspace)) + found.steps * len(subspace)
-        if len(found.ends) == 0:
-            outcomes.append(Outcome(0, 0, 0, found, work))
-            continue
-        sets = np.zeros((3, words), np.int64)
-        row_sets.pack(found.members, found.dense, found.ends, sets)
-        clustered, dense, largest = (int.from_bytes(own.data, "little") for own in sets)
+    size = 8 * -(-len(space.weights) // 64)
+    subspaces = np.array([list(_members(visit.columns)) for visit in visits])
+    packed = bytearray().join([bits.to_bytes(size, "little") for v in visits for bits in v[1:5]])
+    given, width = np.frombuffer(packed, np.int64).reshape(len(visits), 4, -1), subspaces.shape[1]
+    where = space.points, space.weights, subspaces, stretch(space.categorical, rule.eps), given
+    eps, min_pts, min_size = map(float, rule)
+
+    def connect(stop: np.ndarray) -> tuple[np.ndarray, list]:
+        sets = np.zeros((len(visits), 3, size // 8), np.int64)
+        return sets, cluster_sets(*where, sets, eps, min_pts, min_size, allowance // width, stop)
+
+    outcomes = []
+    for visit, sets, own in zip(visits, *tasks.stoppable(connect), strict=True):
+        found = Connected(*own)
+        work = _least_work(visit.rows.bit_count(), width) + found.steps * width
+        clustered, dense, largest = (int.from_bytes(bits.data, "little") for bits in sets)
         if visit.above is None:
             outcomes.append(Outcome(clustered, dense, largest, found, work))
         else:

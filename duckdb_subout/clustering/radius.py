@@ -1,6 +1,7 @@
 """A group's own radius, and the density-connected set that the group is at that radius."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ _STEPS = 16  # which span 650 times the first radius
 _MOST = 0.9  # of a group's rows, which its radius must connect
 _GAIN = 0.01  # of its rows, for which it takes one more step
 _PATIENCE = 3  # steps that it takes in vain, while dense parts of the group are still apart
-_LEAST = 1e-6  # the radius of equal rows, and in the automatic scale far below any real gap
+LEAST = 1e-6  # the radius of equal rows, and in the automatic scale far below any real gap
 
 
 def _distinct(points: np.ndarray, categorical: np.ndarray) -> Space:
@@ -31,14 +32,24 @@ def _distinct(points: np.ndarray, categorical: np.ndarray) -> Space:
 
 
 def _usual_radii(own: Space, min_pts: int) -> tuple[float, float]:
-    """The radii at which three quarters of the rows are dense and reach another value, and at
-    which all but outliers are."""
+    """The quartiles of the radii at which rows are dense and reach another value."""
     points, unit = in_units(own.points)
     rows, distances = nearest(points[:, :PROBES], points, max(min_pts, 2))
     places = (own.weights[rows].cumsum(axis=1) < min_pts).sum(axis=1)
     radii = distances[np.arange(len(rows)), np.minimum(np.maximum(places, 1), rows.shape[1] - 1)]
     low, high = np.sort(radii)[np.array([1, 3]) * len(radii) // 4].astype(float) * unit
-    return high, high * min(high / low, _WIDEST) ** _FENCE if low else high
+    return low, high
+
+
+@np.errstate(all="ignore")
+def _fence(low: Any, high: Any) -> np.ndarray:
+    """From those quartiles: the radius at which all rows but outliers are dense."""
+    return np.where(low > 0, high * np.minimum(np.divide(high, low), _WIDEST) ** _FENCE, high)
+
+
+def first_radius(low: Any, high: Any, crowded: Any, least: float) -> np.ndarray:
+    """That, unless rows of no group are nearer. Three quarters of the rows are dense at it."""
+    return np.maximum(np.maximum(np.minimum(_fence(low, high), crowded), high), least) * (1 + LEAST)
 
 
 def _to_others(own: Space, others: np.ndarray, reach: float) -> np.ndarray:
@@ -81,12 +92,14 @@ def region_of(space: Space, group: Group, is_other: np.ndarray, min_pts: int) ->
     if size < max(min_pts, 2) or np.isnan(points).all(axis=1).any():
         return None
     own = _distinct(filled(points), space.categorical[columns])
-    usual, fence = _usual_radii(own, min_pts)
-    others = _to_others(own, space.points[columns][:, is_other], _GROWTH**2 * fence)
+    low, high = _usual_radii(own, min_pts)
+    others = _to_others(
+        own, space.points[columns][:, is_other], _GROWTH**2 * float(_fence(low, high))
+    )
     crowded = others[int(_GAIN * size) :][:1].min(initial=np.inf)
-    least = _LEAST * float(np.ptp(own.points, axis=1).max() or 1)
-    eps = max(min(fence, crowded), usual, least) * (1 + _LEAST)
-    cluster, eps = _connected(own, Density(float(eps), min_pts, min_pts), others)
+    least = LEAST * float(np.ptp(own.points, axis=1).max() or 1)
+    eps = float(first_radius(low, high, crowded, least))
+    cluster, eps = _connected(own, Density(eps, min_pts, min_pts), others)
     if cluster is None:
         return None
     cores = own.points.T[np.sort(cluster.rows[cluster.dense])]

@@ -54,7 +54,7 @@ class Region:
         return found == 0
 
 
-def _turn(region: Region) -> tuple:
+def turn(region: Region) -> tuple:
     """Ties between rivals go by this, since it does not depend on how they are numbered."""
     return region.eps, region.cores.sum(axis=1).max(), region.cores.tobytes()
 
@@ -63,7 +63,7 @@ class _Rivals:
     """Regions of one subspace. A row goes to the one with the nearest core that reaches it."""
 
     def __init__(self, regions: list[Region], labels: list[int]) -> None:
-        labels = sorted(labels, key=lambda c: _turn(regions[c]))
+        labels = sorted(labels, key=lambda c: turn(regions[c]))
         own, self.labels = [regions[label] for label in labels], np.array(labels)
         radii, sizes = np.array([r.eps for r in own]), [len(r.cores) for r in own]
         self.columns, self.limit = own[0].columns, float(radii.max() ** 2)

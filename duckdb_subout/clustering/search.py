@@ -42,6 +42,14 @@ class _Scale(NamedTuple):
     chosen: np.ndarray
 
 
+def chosen_scales(
+    scale: str, automatic: np.ndarray, ranges: np.ndarray, categorical: np.ndarray
+) -> np.ndarray:
+    if scale == "minmax":
+        return scaling.minmax(ranges, categorical)
+    return automatic if scale == "auto" else scaling.unscaled(len(automatic))
+
+
 def _scale(table: Table, scale: str, wraps: bool) -> _Scale:
     sample, ranges = table.values.take(table.order.sample, axis=1), table.order.ranges
     is_turned = (table.kinds == TIME) & wraps
@@ -50,11 +58,7 @@ def _scale(table: Table, scale: str, wraps: bool) -> _Scale:
         sample, ranges = turned(sample, midnights), ranges.copy()
         ranges[:, is_turned] = sampling.extremes(sample[is_turned])
     automatic = scaling.robust(sample, ranges, table.categorical)
-    if scale == "minmax":
-        return _Scale(midnights, automatic, scaling.minmax(ranges, table.categorical))
-    return _Scale(
-        midnights, automatic, automatic if scale == "auto" else scaling.unscaled(len(sample))
-    )
+    return _Scale(midnights, automatic, chosen_scales(scale, automatic, ranges, table.categorical))
 
 
 def _remembered(inputs: tuple, search: Callable[[], Found]) -> Found:
@@ -134,7 +138,14 @@ def can_be_searched(rows: int, settings: Settings) -> bool:
     return rows >= MIN_ROWS or (settings.eps is not None and settings.min_pts is not None)
 
 
+def unsearched(rows: int, width: int, settings: Settings) -> Clustering:
+    scales, midnights = scaling.unscaled(width), np.full(width, np.nan)
+    search, min_dims = search_for(settings), settings.min_dims
+    return Clustering(ClusterModel(search, rows, None, min_dims, scales, midnights, [], False), [])
+
+
 def find_clusters(table: Table, settings: Settings) -> Clustering:
+    """Of a table that `can_be_searched`."""
     n, search = table.values.shape[1], search_for(settings)
     scale, rule, regions = _scale(table, settings.scale, search == "guided"), None, None
     if settings.eps is not None and settings.min_pts is not None:
@@ -142,8 +153,6 @@ def find_clusters(table: Table, settings: Settings) -> Clustering:
     model = ClusterModel(
         search, n, rule, settings.min_dims, scale.chosen, scale.midnights, [], False
     )
-    if not can_be_searched(n, settings):
-        return Clustering(model, [])
     if rule is None or search == "guided":
         order, starts = _sample(table, settings), None
         space, (found, rule, regions) = _guided(table, order, scale, settings)

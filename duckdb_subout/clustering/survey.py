@@ -81,11 +81,12 @@ def _skewed(values: np.ndarray) -> np.ndarray:
 
 
 def survey_of(
-    values: np.ndarray, scales: np.ndarray, kinds: np.ndarray, lots: np.ndarray
+    values: np.ndarray, scales: np.ndarray, kinds: np.ndarray, lots: np.ndarray, groups: int = 1
 ) -> Survey:
     """From the automatic `scales`. Without the spreading, each whole number or rounded price would
-    be a hill of its own."""
-    values, noise = values.clip(-HUGE, HUGE), fractions(lots, range(len(values)), _JITTER) - 0.5
+    be a hill of its own. Several `groups` come as `Stack.flat` lays them out."""
+    noise = (fractions(lots, range(len(values) // groups), _JITTER) - 0.5).repeat(groups, axis=0)
+    values = values.clip(-HUGE, HUGE)
     (steps, gaps), scales = _steps(values), scales.copy()
     is_flag = (gaps <= 1) & (kinds != CATEGORY)
     categorical = is_flag | (kinds == CATEGORY)
@@ -93,12 +94,12 @@ def survey_of(
     scales[is_flag], steps[categorical] = scaling.unscaled(is_flag.sum()), 0
     spread = values + noise * steps[:, None]
     if len(logged := np.flatnonzero(~categorical)[_skewed(values[~categorical])]):
-        steps[logged] /= np.nanmedian(values[logged], axis=1)
+        steps[logged] /= scaling.usual_range(values[logged])[1]
         spread[logged] = np.log(np.maximum(spread[logged], values[logged] / 2))
         values[logged] = logs = np.log(values[logged])
         scales[logged] = scaling.robust(logs, extremes(logs), categorical[logged])
     points = scaling.apply(spread, scales)
     points[categorical] = points[categorical] * CODE_GAP + noise[categorical] * _SPECK
     steps = np.where(categorical, 1, steps * scales[:, scaling.GAIN] / scales[:, scaling.UNIT])
-    plain, is_date = scaling.apply(values, scales), np.array([kind in ABSOLUTE for kind in kinds])
+    plain, is_date = scaling.apply(values, scales), np.isin(kinds, ABSOLUTE)
     return Survey(plain, points, steps, categorical, is_date, lots)

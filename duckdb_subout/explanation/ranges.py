@@ -9,9 +9,9 @@ import numpy as np
 from ..features.columns import CATEGORY, NUMBER
 from ..features.feature import Feature
 
-_RARE = 0.1  # of the rows have a value, or one further out, that is worth a count
+RARE = 0.1  # of the rows have a value, or one further out, that is worth a count
 _GAP, _GAP_BINS = 0.01, 2  # the same for one between others, with so many bins on each side
-_MOST = 0.05  # on each side lie outside what most rows have
+MOST = 0.05  # on each side lie outside what most rows have
 _SHORT = 12  # characters of a number that is shown in full
 _SMALL = 1e5  # below which a DOUBLE holds all the decimals of those
 
@@ -90,14 +90,14 @@ class Counts:
         """If the values of that bin are rare."""
         sums, last = self.sums, self.last
         if self.bins.feature.kind == CATEGORY:  # under half of an even share
-            return self._within(own, own + 1, max(min(_RARE, 1 / (2 * last)), _GAP))
+            return self._within(own, own + 1, max(min(RARE, 1 / (2 * last)), _GAP))
         tail = (0, own + 1) if sums[own + 1] < sums[-1] - sums[own] else (own, last)
         around = max(own - _GAP_BINS, 0), min(own + _GAP_BINS + 1, last)
-        return self._within(*tail, _RARE) or self._within(*around, _GAP)
+        return self._within(*tail, RARE) or self._within(*around, _GAP)
 
     def most(self) -> str:
-        start = bisect_right(self.sums, _MOST * self.sums[-1]) - 1
-        stop = bisect_right(self.sums, (1 - _MOST) * self.sums[-1])
+        start = bisect_right(self.sums, MOST * self.sums[-1]) - 1
+        stop = bisect_right(self.sums, (1 - MOST) * self.sums[-1])
         if start == 0 and stop >= self.last:  # over 5% are at each end of the number line
             start = int(self.sums[1] < self.sums[-1] / 2)
             stop = self.last if start else 1

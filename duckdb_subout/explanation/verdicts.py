@@ -19,6 +19,13 @@ UNJUDGED = {
 }
 
 
+def with_too_few(clusters: np.ndarray, values: np.ndarray, min_dims: int) -> np.ndarray:
+    """Marks the rows that have too few of the searched `values` to be in any."""
+    if np.isnan(values.min()):
+        clusters[(values == values).sum(axis=0) < min_dims] = TOO_FEW_VALUES
+    return clusters
+
+
 class Verdicts(NamedTuple):
     """One entry per row. `cluster` is the primary one, or why there is none."""
 

@@ -59,7 +59,9 @@ def _believable(times: np.ndarray) -> tuple[float, float]:
     return max(float(first - reach), -_ENDLESS), min(float(last + reach), _ENDLESS)
 
 
-def time_feature(table: selection.Columns, options: Mapping[str, Any]) -> tuple[Feature, np.ndarray]:
+def time_feature(
+    table: selection.Columns, options: Mapping[str, Any]
+) -> tuple[Feature, np.ndarray]:
     """The `time` column of a table with rows, and its values."""
     name, alone = options["time"], dict.fromkeys(["exclude", "categorical", "context", "time"])
     if (column := table[name]).null_count == len(column):
@@ -67,9 +69,7 @@ def time_feature(table: selection.Columns, options: Mapping[str, Any]) -> tuple[
     named = {**options, **alone, "features": [name], "entity": [], "as_text": None}
     is_readable = is_text(kind := plain(column[:0]).type) or pa.types.is_temporal(kind)
     if is_readable:
-        (feature, *_), (values, *_), _ = selection.choose(
-            {name: column.cast(kind)}, named, {}
-        )
+        (feature, *_), (values, *_), _ = selection.choose({name: column.cast(kind)}, named, {})
         if feature.kind in ABSOLUTE and np.isfinite(values).any():
             return replace(feature, span=_believable(values)), values
     example = keys.spellings(column.drop_null()[:1])[0]

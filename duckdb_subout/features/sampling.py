@@ -25,9 +25,8 @@ def extremes(values: np.ndarray) -> np.ndarray:
             of(np.where(np.isinf(block), np.nan, block)) if np.isinf(found).any() else found + 0.0
         )
 
-    if values.size < tasks.CHUNK_VALUES:
-        return of(values)
-    return np.hstack(tasks.each(of, [values[j : j + 1] for j in range(len(values))]))
+    step = tasks.CHUNK_VALUES // max(values.shape[1], 1) + 1
+    return np.hstack(tasks.each(of, np.split(values, range(step, len(values), step))))
 
 
 def _hashes(values: np.ndarray, ranges: np.ndarray, columns: list[int]) -> np.ndarray:

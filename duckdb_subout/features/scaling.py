@@ -33,11 +33,12 @@ def minmax(ranges: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     return scales
 
 
-def usual_range(sample: np.ndarray) -> np.ndarray:
-    """The 1st, 50th and 99th percentiles of each column's finite values; NaN if it has none."""
+def usual_range(sample: np.ndarray, outer: float = 0.01) -> np.ndarray:
+    """Of each column's finite values: the ends without such a share on each side, and between them
+    the median. NaN if it has none."""
     ordered = np.sort(np.where(np.abs(sample) < HUGE, sample, np.nan), axis=1)
     last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
-    trim = np.where(last < 4, 0, -(-last // 100))
+    trim = np.where(last < 4, 0, -(-last // round(1 / outer)))
     return ordered[np.arange(len(sample)), np.array([trim, last // 2, last - trim])]
 
 

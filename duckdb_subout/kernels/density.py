@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, step
-from .simd import LANES, at_most, borrowed, count_bits, first_bit, load, replace, splat
-from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, wholly_within
+from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat
+from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_points, weight_near, wholly_within
 
 SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
+_ROUNDING = 2.0**-22  # four times that of a float32
+_COUNTED = 2**24  # rows, below which a float32 counts them exactly
+_FAR = 1e15  # so that squares stay finite
 
 
 @step
@@ -29,25 +32,45 @@ def project(
     return values, own
 
 
+@step
+def _roughly(points: np.ndarray, eps: float) -> np.ndarray:
+    """A tree's points as float32, in units of `eps` from the first. Weights stay as they are."""
+    rough, width = np.empty(points.shape, np.float32), points.shape[1] - 1
+    for leaf in range(len(points)):
+        for j in range(width + 1):
+            origin, unit = (points[0, j, 0], 1 / eps) if j < width else (0.0, 1.0)
+            for lane in range(LANES):
+                rough[leaf, j, lane] = min(
+                    max((points[leaf, j, lane] - origin) * unit, -_FAR), _FAR
+                )
+    return rough
+
+
 @helper
 def _count_near(
-    points: np.ndarray, leaf: int, other: int, lanes: int, limit: float, counts: Any
+    rough: np.ndarray, leaf: int, other: int, lanes: int, limits: Any, sure: Any, possible: Any
 ) -> Any:
-    """Add to each point of `leaf` the weight of its neighbours among some lanes of `other`."""
-    width, at = np.uintp(points.shape[1] - 1), np.uintp(other)
-    while lanes:  # three at a time; spare places count for nothing
+    """Add to each point of `leaf` the weight of those in some lanes of `other` that are within the
+    first and the second of two `limits`."""
+    width, at = np.uintp(rough.shape[1] - 1), np.uintp(other)
+    while lanes:  # two at a time; a spare place counts for nothing
         p, rest = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
-        q, has_q, rest = np.uintp(first_bit(rest | 1 << 15)), rest != 0, rest & (rest - 1)
-        r, has_r, lanes = np.uintp(first_bit(rest | 1 << 15)), rest != 0, rest & (rest - 1)
-        a = b = c = splat(0.0)
+        q, lanes = np.uintp(first_bit(rest | 1 << 15)), rest & (rest - 1)
+        a = b = splat(np.float32(0))
         for j in range(width):
-            own = load(points, (leaf, j, 0))
-            x, y, z = own - points[at, j, p], own - points[at, j, q], own - points[at, j, r]
-            a, b, c = a + x * x, b + y * y, c + z * z
-        counts = replace(counts, at_most(a, limit), counts + points[at, width, p])
-        counts = replace(counts, at_most(b, limit) * has_q, counts + points[at, width, q])
-        counts = replace(counts, at_most(c, limit) * has_r, counts + points[at, width, r])
-    return counts
+            own = load(rough, (leaf, j, 0))
+            x, y = own - rough[at, j, p], own - rough[at, j, q]
+            a, b = fused(x, x, a), fused(y, y, b)
+        v, w, none = rough[at, width, p], rough[at, width, q] * (rest != 0), splat(np.float32(0))
+        sure = (
+            sure + replace(none, at_most(a, limits[0]), v) + replace(none, at_most(b, limits[0]), w)
+        )
+        possible = (
+            possible
+            + replace(none, at_most(a, limits[1]), v)
+            + replace(none, at_most(b, limits[1]), w)
+        )
+    return sure, possible
 
 
 @helper
@@ -73,44 +96,65 @@ def _bound(points: np.ndarray, leaf: int, lanes: int, box: np.ndarray) -> None:
 
 
 @helper
+def _rough_limits(box: np.ndarray) -> tuple[Any, Any]:
+    """Squared distances between rough points, from one in the box: within the first they are surely
+    neighbours, and beyond the second surely not."""
+    size = 2.0
+    for j in range(box.shape[1]):
+        size = max(size, 2 - box[0, j], 2 + box[1, j])
+    error = (np.sqrt(box.shape[1]) * size + box.shape[1]) * _ROUNDING
+    return np.float32((1 - error) * abs(1 - error)), np.float32((1 + error) * (1 + error))
+
+
+@helper
 def _dense_lanes(
-    tree: Tree, leaf: int, lanes: int, limit: float, min_pts: float, box: np.ndarray, stack: Any
+    tree: Tree, rough: np.ndarray, leaf: int, lanes: int, limit: float, min_pts: float, scratch: Any
 ) -> tuple[int, int]:
-    """Definition 1 for some lanes of a leaf. Also returns how many vector steps it took."""
-    tree, (box, stack) = borrowed(tree), borrowed((box, stack))
-    points, boxes, links, _ = tree
+    """Definition 1 for some lanes of a leaf. Also returns how many vector steps it took.
+
+    It counts in float32, and again exactly for a row that rounding leaves in doubt.
+    """
+    (points, boxes, links, _), (box, rough_box, stack) = tree, scratch
     leaves, width = len(points), box.shape[1]
     _bound(points, leaf, lanes, box)
-    counts, open_lanes, steps = splat(0.0), lanes, 0
+    _bound(rough, leaf, lanes, rough_box)
+    sure = possible = splat(np.float32(0))
+    limits, open_lanes, steps = _rough_limits(rough_box), lanes, 0
     # Outwards from the leaf itself: in a dense region the first few leaves settle it.
     stack[0], top, searched, skip = leaf, 1, leaf, -1
-    while open_lanes:
+    while open_lanes and min_pts < _COUNTED:
         if not top:
             skip, searched = searched, links[searched, PARENT]
             if searched < 0:
+                lanes &= ~open_lanes | at_most(splat(np.float32(min_pts)), possible)
+                open_lanes &= lanes
                 break
             stack[0], top = searched, 1
         top -= 1
-        node = stack[top]
-        near, steps = at_most(gaps(tree, node, box), limit) & links[node, FILLED], steps + 2
-        if not near:
-            continue
+        node, steps = stack[top], steps + 2
         if node < leaves:
-            counts = _count_near(points, leaf, node, near, limit, counts)
+            near = at_most(to_points(rough, node, rough_box), limits[1]) & links[node, FILLED]
+            sure, possible = _count_near(rough, leaf, node, near, limits, sure, possible)
             steps += count_bits(near)
         else:
+            near = at_most(gaps(tree, node, box), limit) & links[node, FILLED]
             if node == searched:
                 near &= ~(1 << (skip - links[node, FIRST]))
-            inside = wholly_within(tree, node, box, limit) & near
+            inside = wholly_within(tree, node, box, limit) & near if near else 0
             near &= ~inside
             while inside:
-                counts = counts + boxes[node - leaves, 2 * width, first_bit(inside)]
-                inside &= inside - 1
+                weight = boxes[node - leaves, 2 * width, first_bit(inside)]
+                sure, possible, inside = sure + weight, possible + weight, inside & (inside - 1)
             while near:
                 stack[top] = links[node, FIRST] + first_bit(near)
                 near, top = near & (near - 1), top + 1
-        open_lanes &= ~at_most(splat(min_pts), counts)
-    return lanes & ~open_lanes, steps
+        open_lanes &= ~at_most(splat(np.float32(min_pts)), sure)
+    while open_lanes:
+        lane = open_lanes & -open_lanes
+        _bound(points, leaf, lane, box)
+        lanes ^= lane * (weight_near(tree, box, limit, min_pts, stack) < min_pts)
+        open_lanes, steps = open_lanes ^ lane, steps + int(min_pts)
+    return lanes, steps
 
 
 @helper
@@ -133,7 +177,6 @@ def _expand(
     A reached row leaves the tree, so no later search meets it again. Returns the number of leaves
     listed in `touched`, whose reached lanes are in `reached`, and the vector steps taken.
     """
-    tree, (marks, box, stack) = borrowed(tree), borrowed((marks, box, stack))
     points, _, links, _ = tree
     dense, unseen, reached, waiting = marks[0], marks[1], marks[2], marks[3]
     queue, touched = marks[4], marks[5]
@@ -205,6 +248,7 @@ def connected_sets(
     points, _, links, rows = tree
     width, limit = points.shape[1] - 1, eps * eps
     box, stack = np.empty((2, width), np.float64), np.empty(STACK, np.int64)
+    rough, scratch = _roughly(points, eps), (box, np.empty((2, width), np.float64), stack)
     marks = np.empty((6, len(links)), np.int64)
     dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
     for node in range(len(links)):
@@ -220,7 +264,7 @@ def connected_sets(
             dense[leaf] |= (state >= DENSE) << lane
             waiting[leaf] |= (state == LINKED) << lane
         if unknown:
-            lanes, taken = _dense_lanes(tree, leaf, unknown, limit, min_pts, box, stack)
+            lanes, taken = _dense_lanes(tree, rough, leaf, unknown, limit, min_pts, scratch)
             dense[leaf] |= lanes
             steps += taken
     for seed in range(-1, len(points)):  # -1 stands for the LINKED rows

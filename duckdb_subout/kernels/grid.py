@@ -9,6 +9,7 @@ from .density import SPARSE, UNKNOWN
 
 _MIN_ROWS = 256
 _AXES = 3
+_COARSER, _COARSEST = 0.8, 0.25  # wider cells hold too many rows to rule any out
 
 
 @helper
@@ -53,19 +54,20 @@ def thin_out(
             taken = (axis > 0 and j == columns[0]) or (axis > 1 and j == columns[1])
             if not taken and (columns[axis] < 0 or span[j] > span[columns[axis]]):
                 columns[axis] = j
-    reach, size = 5, np.inf
+    fineness, size = 5.0, np.inf  # cells in `eps`
     while size > 3 * n:  # the finest grid that is not much larger than the rows
-        reach, size = reach - 1, 1.0
-        if reach == 0:
+        fineness, size = fineness - 1 if fineness > 1 else fineness * _COARSER, 1.0
+        if fineness < _COARSEST:
             return n
         for axis in range(axes):
             strides[axis] = int(size) if size < 1e15 else 0
-            size *= np.floor(span[columns[axis]] * reach) + 1 + 2 * reach
+            size *= np.floor(span[columns[axis]] * fineness) + 1 + 2 * np.ceil(fineness)
+    reach = int(np.ceil(fineness))
     cells, grid = np.empty(n, np.uint32), np.empty((2, int(size)), np.int32)
     for i in range(n):
         cells[i] = 0
     for axis in range(axes):
-        j, per_unit = columns[axis], 0.999999 * reach / eps
+        j, per_unit = columns[axis], 0.999999 * fineness / eps
         for i in range(n):
             cells[i] += (int((values[i, j] - low[j]) * per_unit) + reach) * strides[axis]
     for cell in range(grid.shape[1]):

@@ -61,7 +61,7 @@ def _add_gap(total: Any, other: Any, value: Any, cap: Any, is_sum: bool) -> Any:
 
 
 @helper
-def _to_tile(row: np.ndarray, tiles: np.ndarray, gains: np.ndarray, tile: int, is_sum: bool) -> Any:
+def to_tile(row: np.ndarray, tiles: np.ndarray, gains: np.ndarray, tile: int, is_sum: bool) -> Any:
     """The distances to a tile's reference rows, as four vectors."""
     a = b = c = d = splat(np.float32(0))
     for k in range(tiles.shape[1]):
@@ -123,7 +123,7 @@ def distances(
             best, which = splat(np.float32(FAR)), splat(np.float32(0))
             for _ in range(size):
                 place = tile * TILE
-                for gaps in _to_tile(row, tiles, gains, tile, is_sum):
+                for gaps in to_tile(row, tiles, gains, tile, is_sum):
                     own = replace(gaps, at_most(gaps, itself), load(selves, (place,)))
                     which = replace(which, ~at_most(best, own), place)
                     best, place = smaller(own, best), place + LANES
@@ -158,7 +158,7 @@ def nearest(rows: np.ndarray, tiles: np.ndarray, gains: np.ndarray) -> np.ndarra
     for i in range(len(rows)):
         best, tile = splat(np.float32(FAR)), ZERO
         while tile < len(tiles):
-            for own in _to_tile(rows[i], tiles, gains, tile, True):
+            for own in to_tile(rows[i], tiles, gains, tile, True):
                 best = smaller(own, best)
             tile += 1
         store(lanes, (0,), best)
@@ -175,7 +175,7 @@ def count_within(rows: np.ndarray, tiles: np.ndarray, gains: Any, reach: np.ndar
     for i in range(len(rows)):
         count, tile = 0, ZERO
         while tile < len(tiles):
-            for own in _to_tile(rows[i], tiles, gains, tile, True):
+            for own in to_tile(rows[i], tiles, gains, tile, True):
                 count += count_bits(at_most(own, reach[i]))
             tile += 1
         counts[i] = count

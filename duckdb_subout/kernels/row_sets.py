@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..runtime.jit import brief_kernel, kernel
+from ..runtime.jit import kernel, step
 from .simd import count_bits, first_bit
 
 
-@brief_kernel
+@step
 def unpack(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows of `sets[0]`, and for each the number of further sets that hold it."""
     count = 0
@@ -23,7 +23,7 @@ def unpack(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows, depth
 
 
-@brief_kernel
+@step
 def pack(members: np.ndarray, dense: np.ndarray, ends: np.ndarray, sets: np.ndarray) -> None:
     """Add to `sets`: all members, the dense ones, and the dense ones of the largest cluster."""
     begin, first, last = 0, 0, 0

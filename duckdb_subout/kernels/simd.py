@@ -15,4 +15,4 @@ LANES = simd_numpy.LANES
 load, store, splat, replace = _chosen.load, _chosen.store, _chosen.splat, _chosen.replace
 smaller, larger, fused = _chosen.smaller, _chosen.larger, _chosen.fused
 at_most, count_bits, first_bit = _chosen.at_most, _chosen.count_bits, _chosen.first_bit
-absolute, sum_of, borrowed = _chosen.absolute, _chosen.sum_of, _chosen.borrowed
+absolute, sum_of = _chosen.absolute, _chosen.sum_of

@@ -159,16 +159,3 @@ def first_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
 
     return types.int64(types.int64), generate
-
-
-@intrinsic
-def borrowed(_: Any, arrays: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> ir.Value:
-        views = []
-        for kind, value in zip(arrays, cgutils.unpack_tuple(builder, values[0]), strict=True):
-            view = context.make_array(kind)(context, builder, value)
-            view.meminfo = view.meminfo.type(None)
-            views.append(view._getvalue())
-        return context.make_tuple(builder, arrays, views)
-
-    return arrays(arrays), generate

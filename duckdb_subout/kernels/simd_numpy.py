@@ -69,11 +69,3 @@ def count_bits(bits: Any) -> Any:
 
 def first_bit(bits: Any) -> Any:
     return np.int64((int(bits) & -int(bits)).bit_length() - 1)
-
-
-def borrowed(arrays: Any) -> Any:
-    """A tuple of arrays whose references are not counted, which a hot loop would pay for.
-
-    Use it on a function's arguments only: there the caller keeps them alive.
-    """
-    return arrays

@@ -19,7 +19,6 @@ from ..runtime.jit import helper, kernel, step
 from .simd import (
     LANES,
     at_most,
-    borrowed,
     count_bits,
     first_bit,
     larger,
@@ -197,16 +196,23 @@ def build(values: np.ndarray, weights: np.ndarray) -> Tree:
 
 
 @helper
+def to_points(points: np.ndarray, leaf: int, box: np.ndarray) -> Any:
+    """Squared distances from each point of a leaf to the nearest place in `box[0 or 1, column]`."""
+    total = splat(points.dtype.type(0))
+    for j in range(np.uintp(box.shape[1])):
+        value = load(points, (leaf, j, 0))
+        gap = value - smaller(larger(value, box[0, j]), box[1, j])
+        total = total + gap * gap
+    return total
+
+
+@helper
 def gaps(tree: Tree, node: int, box: np.ndarray) -> Any:
-    """Squared distances from `box[0 or 1, column]` to the node's points or children."""
+    """The same to a node's points or children."""
     points, boxes, _, _ = tree
-    width, total = np.uintp(box.shape[1]), splat(0.0)
     if node < len(points):
-        for j in range(width):  # a point's gap is its distance to the nearest value in the box
-            value = load(points, (node, j, 0))
-            gap = value - smaller(larger(value, box[0, j]), box[1, j])
-            total = total + gap * gap
-        return total
+        return to_points(points, node, box)
+    width, total = np.uintp(box.shape[1]), splat(0.0)
     for j in range(width):
         low = load(boxes, (node - len(points), j, 0))
         high = load(boxes, (node - len(points), width + j, 0))
@@ -228,8 +234,8 @@ def wholly_within(tree: Tree, node: int, box: np.ndarray, limit: float) -> int:
 
 
 @helper
-def _weight_near(tree: Tree, box: np.ndarray, limit: float, enough: float, stack: Any) -> float:
-    tree, (box, stack) = borrowed(tree), borrowed((box, stack))
+def weight_near(tree: Tree, box: np.ndarray, limit: float, enough: float, stack: Any) -> float:
+    """Of the points within the squared distance `limit` of a box, as far as is `enough`."""
     points, _, links, _ = tree
     stack[0], top, weight = len(links) - 1, 1, 0.0
     while top and weight < enough:
@@ -298,7 +304,7 @@ def has_neighbours(
         while lanes:
             row, lanes = begin + first_bit(lanes), lanes & (lanes - 1)
             if found[row] < 0 and _place(box, points, columns, stretch, row) >= min_present:
-                is_held = _weight_near(tree, box, eps * eps, enough, stack) >= enough
+                is_held = weight_near(tree, box, eps * eps, enough, stack) >= enough
                 found[row] = label if is_held else -1
 
 
@@ -306,8 +312,7 @@ def has_neighbours(
 def _nearest_owner(
     tree: Tree, box: np.ndarray, limit: float, owners: np.ndarray, sure: np.ndarray, scratch: Any
 ) -> int:
-    tree, (box, owners, sure) = borrowed(tree), borrowed((box, owners, sure))
-    (points, _, links, rows), (stack, bounds, lanes) = tree, borrowed(scratch)
+    (points, _, links, rows), (stack, bounds, lanes) = tree, scratch
     stack[0], bounds[0], top, owner = len(links) - 1, 0.0, 1, -1
     while top:
         top -= 1

@@ -88,28 +88,28 @@ class Evidence:
 
     def contradictions(self, group: int, rows: np.ndarray) -> Iterator[Doubts]:
         """The cells that set the score of some of a group's rows, by column."""
-        evidence = self.model.groups[group].ranker.contradictions
         rows = rows[self._alone.cause[rows] == CONTRADICTS]
         features = self._alone.named[rows, 0]
         for j in np.unique(features).tolist():
+            evidence = self.model.groups[group].ranker.contradictions
             assert evidence is not None
             own = rows[features == j]
             values = without_placeholders(evidence.rules.profiles, self.sheet.values.take(own, 1))
             yield Doubts(self.sheet, evidence.rules, j, own, values)
 
-    def _in_group(self, group: int, rows: np.ndarray, in_detail: np.ndarray) -> np.ndarray:
-        census, scores = self.model.groups[group].census(self.sheet), self._alone.take(rows)
+    def _in_unit(self, unit: int, rows: np.ndarray, in_detail: np.ndarray) -> np.ndarray:
+        census, scores = self.model.census(unit, self.sheet, self.group), self._alone.take(rows)
         found, at = np.empty(len(rows), object), scores.cause != CONTRADICTS
         found[at] = Reasons(census, self.sheet, rows[at], scores.take(at)).evidence(in_detail[at])
         order = np.argsort(rows)
-        for doubts in self.contradictions(group, rows):  # as `cells` would put them
+        for doubts in self.contradictions(unit, rows):  # as `cells` would put them
             found[order[np.searchsorted(rows, doubts.rows, sorter=order)]] = doubts.reasons()
         return found + Reasons(census, self.sheet, rows, scores).company()
 
     def _of_values(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
         found = np.empty(len(rows), object)
-        for group, at in by_group(self.group[rows]):
-            found[at] = self._in_group(group, rows[at], in_detail[at])
+        for unit, at in by_group(self.model.units[0][self.group[rows]]):
+            found[at] = self._in_unit(unit, rows[at], in_detail[at])
         return found.tolist()
 
     def _write(self, rows: np.ndarray, in_detail: np.ndarray) -> list[str]:
@@ -133,7 +133,7 @@ class Evidence:
         texts, is_scored = np.empty(len(rows), object), verdicts.is_scored
         texts[~is_scored] = [UNJUDGED[why] for why in verdicts.cluster[~is_scored].tolist()]
         scored = np.flatnonzero(is_scored)
-        scored = scored[np.argsort(self.group[rows[scored]], kind="stable")]
+        scored = scored[np.argsort(model.units[0][self.group[rows[scored]]], kind="stable")]
         for begin in range(0, len(scored), _REASONS_A_TASK):
             tasks.checkpoint()
             at = scored[begin : begin + _REASONS_A_TASK]

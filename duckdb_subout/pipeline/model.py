@@ -10,9 +10,10 @@ from ..cells.fitting import Kept
 from ..cells.model import CellModel
 from ..cells.sheet import Rows, Sheet, rows_of
 from ..clustering.model import ClusterModel
-from ..explanation.census import GroupCensus
+from ..explanation.census import Census, GroupCensus
 from ..explanation.grids import Grids
-from ..explanation.verdicts import TOO_FEW_ROWS, TOO_FEW_VALUES, Verdicts
+from ..explanation.small_groups import StackCensus
+from ..explanation.verdicts import TOO_FEW_ROWS, Verdicts, with_too_few
 from ..features.categories import Known
 from ..features.feature import Feature
 from ..features.selection import Treatment
@@ -22,6 +23,7 @@ from ..ranking.kept import KeptRows
 from ..ranking.ranker import Ranker
 from ..runtime import tasks
 from .partitions import NO_PEERS, GroupKey
+from .small_groups import Batch, arrange
 
 _PERCENTILES = 500  # stored at even steps, and as many again toward the top
 _SAMPLED = 1 << 20  # scores that stand for those of all rows
@@ -41,9 +43,7 @@ def placed(
             own[:] = clusters.territories.primary(points, clusters.min_dims, is_any)
         else:
             own[:] = primary[at]
-        if np.isnan(searched[:, at].min()):
-            is_short = (searched[:, at] == searched[:, at]).sum(axis=0) < clusters.min_dims
-            own[is_short] = TOO_FEW_VALUES
+        with_too_few(own, searched[:, at], clusters.min_dims)
 
     tasks.each(place, tasks.chunks(values.shape[1], len(searched)))
     return found
@@ -62,11 +62,6 @@ class GroupModel:
     def ranker(self) -> Ranker:
         assert self.ranking is not None
         return self.ranking.fitted[0] if isinstance(self.ranking, KeptRows) else self.ranking
-
-    def census(self, sheet: Sheet) -> GroupCensus:
-        assert self.grids is not None
-        counted = "sampled " if self.grids.rows < self.rows else "fitted " * sheet.is_new
-        return GroupCensus(self.ranker, self.grids, counted + "rows", sheet.values)
 
     def judge(self, sheet: Sheet, rows: Rows) -> Verdicts:
         values = rows_of(sheet.values, rows)
@@ -117,6 +112,7 @@ class Model:
     percentiles: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))
     cells: list[CellModel | Kept] | None = None  # by group; only a stored model has them
     history: History | None = None  # with `entity` or `time`
+    batches: list[Batch] = field(default_factory=list)  # of the groups that are stacked
 
     @property
     def is_exact(self) -> bool:
@@ -130,6 +126,42 @@ class Model:
     @cached_property
     def group_of(self) -> dict[GroupKey, int]:
         return {key: group for group, key in enumerate(self.keys)}
+
+    @cached_property
+    def units(self) -> tuple[np.ndarray, np.ndarray]:
+        """What judges each group: itself, or a batch, which is numbered after all groups. And the
+        group's place in that."""
+        units, slots = np.arange(len(self.groups)), np.zeros(len(self.groups), int)
+        for unit, batch in enumerate(self.batches, len(self.groups)):
+            units[batch.groups], slots[batch.groups] = unit, np.arange(len(batch.groups))
+        return units, slots
+
+    def batch(self, unit: int) -> Batch | None:
+        return self.batches[unit - len(self.groups)] if unit >= len(self.groups) else None
+
+    def census(self, unit: int, sheet: Sheet, group: np.ndarray) -> Census:
+        """For the rows of a sheet, each of which that `group` judges."""
+        counted = "fitted rows" if sheet.is_new else "rows"
+        if batch := self.batch(unit):
+            return StackCensus(
+                batch.shared, batch.stack, counted, sheet.values, group, self.units[1]
+            )
+        own = self.groups[unit]
+        assert own.grids is not None
+        counted = "sampled rows" if own.grids.rows < own.rows else counted
+        return GroupCensus(own.ranker, own.grids, counted, sheet.values)
+
+    def with_batches(self) -> Model:
+        """From the rows that it keeps of the stacked groups."""
+        kept = {
+            g: own.ranking.values
+            for g, own in enumerate(self.groups)
+            if isinstance(own.ranking, KeptRows) and own.ranking.is_stacked
+        }
+        if not kept:
+            return self
+        values, sizes = np.hstack([*kept.values()]), np.array([v.shape[1] for v in kept.values()])
+        return replace(self, batches=arrange(self.features, values, sizes, np.array([*kept]))[0])
 
     @cached_property
     def partitions(self) -> Known:

@@ -62,19 +62,25 @@ def groups_to_fit(
     return dict(sorted(found.items(), key=lambda item: (place[item[0][0]], item[0][1])))
 
 
-def combine(
-    n: int, rows: Sequence[np.ndarray | None], verdicts: Sequence[Verdicts], is_exact: bool
-) -> tuple[Verdicts, np.ndarray]:
+class Part(NamedTuple):
+    """Verdicts on some rows, or with None on all; and the group that gave all or each."""
+
+    rows: np.ndarray | None
+    group: np.ndarray | int
+    verdicts: Verdicts
+
+
+def combine(n: int, parts: Sequence[Part], is_exact: bool) -> tuple[Verdicts, np.ndarray]:
     """One verdict per row, and the group that gave it: the one that scores it highest.
 
     A row that one group leaves in no cluster is in none, and under exact search such a group is
     the one.
     """
-    if rows[0] is None:
-        return verdicts[0], np.zeros(n, np.int32)
-    places = np.concatenate([own for own in rows if own is not None])
-    group = np.repeat(np.arange(len(rows), dtype=np.int32), [len(v.score) for v in verdicts])
-    joined, order = Verdicts.joined(verdicts), np.arange(len(places))
+    if parts[0].rows is None:
+        return parts[0].verdicts, np.zeros(n, np.int32)
+    places = np.concatenate([own.rows for own in parts if own.rows is not None])
+    group = np.concatenate([np.full(len(own.verdicts.score), own.group, np.int32) for own in parts])
+    joined, order = Verdicts.joined([own.verdicts for own in parts]), np.arange(len(places))
     is_loose = joined.cluster == NO_CLUSTER
     if len(places) > n:
         standing = np.minimum(joined.cluster, NO_CLUSTER)

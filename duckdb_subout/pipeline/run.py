@@ -9,7 +9,6 @@ from ..cells.sheet import Sheet
 from ..clustering.clusters import Cluster, Settings, covered
 from ..errors import SuboutError
 from ..explanation import boxes
-from ..explanation.verdicts import Verdicts
 from ..features import keys
 from ..features.histories import identities, time_feature
 from ..features.selection import Matrix, free_text, searched
@@ -20,7 +19,7 @@ from .fitting import Fit, Plan, fit_groups
 from .ledgers import Whose
 from .model import Model, Peers, openings
 from .partitions import NO_PEERS, Group, GroupKey, arrange, partitions_of
-from .peer_groups import Links
+from .peer_groups import Links, Part
 from .source import Source
 
 
@@ -32,7 +31,7 @@ class Run:
     groups: list[Group]
     examples: list[int]  # for each group, a row with its partition's values
     fits: list[Fit]
-    verdicts: list[Verdicts]
+    parts: list[Part]
     whose: Whose | None
 
     def _members(self, group: int, with_cores: bool = False) -> list[Cluster]:
@@ -59,9 +58,9 @@ class Run:
         return sides, boxes.description(sides, self.values.take(rows, axis=1), members)
 
     def evidence(self) -> Evidence:
-        model, rows = self.model, [group.answers_for for group in self.groups]
+        model = self.model
         n, columns = self.values.shape[1], self.source.by_name
-        verdicts, group = peer_groups.combine(n, rows, self.verdicts, model.is_exact)
+        verdicts, group = peer_groups.combine(n, self.parts, model.is_exact)
         sheet, story = Sheet(columns, model.features, self.values, []), None
         if self.whose:
             known = self.source.known()
@@ -136,7 +135,8 @@ def mine(
     groups = list(named.values())
     known = None if whose else source.known()  # with histories, cases steer those too
     plan = Plan(features, values, settings, ranked, to_store, known, len(groups))
-    fits, verdicts = map(list, zip(*fit_groups(plan, groups), strict=True))
+    by_group, parts, batches = fit_groups(plan, groups)
+    fits = [by_group[group] for group in range(len(groups))]
     model = Model(
         options,
         features,
@@ -145,8 +145,9 @@ def mine(
         [fit.model for fit in fits],
         universe[0] if universe else None,
         [None] * len(fits),
+        batches=batches,
     )
-    return Run(source, model, values, groups, examples, fits, verdicts, whose)
+    return Run(source, model, values, groups, examples, fits, parts, whose)
 
 
 def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:

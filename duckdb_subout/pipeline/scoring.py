@@ -1,7 +1,9 @@
-"""Applying a stored model to new rows, one batch at a time."""
+"""Applying a stored model to new rows, one block at a time."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -16,19 +18,22 @@ from ..features.histories import identities
 from ..features.selection import free_text, searched
 from ..history.tracks import PARTY
 from ..quoting import named
+from ..runtime import tasks
 from . import histories, new_rows
 from .cells import Inspection, owners
 from .evidence import Evidence
 from .ledgers import Whose
 from .model import Model, openings
 from .new_rows import Columns, NewRows, needed
-from .partitions import NO_PEERS, arrange
-from .peer_groups import Links, combine
+from .partitions import NO_PEERS, are_tiny, arrange
+from .peer_groups import Links, Part, combine
+from .small_groups import Judge
 
 
 class Scorer:
     def __init__(self, model: Model, meta: Columns | None, arguments: Mapping[str, Any]) -> None:
         self.model, self.links, peers = model, None, model.peers
+        self._judges = cache(self._judge_of)
         self.options = declared.parse(arguments)
         declared.resolve(
             self.options["partition_by"],
@@ -156,10 +161,27 @@ class Scorer:
         if not model.options["partition_by"] and self.links is None:
             verdicts = model.groups[0].judge(sheet, slice(None))
             return Evidence(model, sheet, verdicts, np.zeros(n, np.int32))
-        parts = self._groups(columns, n)
-        judged = [
-            Verdicts.blank(len(rows)) if g is None else model.groups[g].judge(sheet, rows)
-            for g, rows in parts.items()
-        ]
-        verdicts, group = combine(n, list(parts.values()), judged, model.is_exact)
-        return Evidence(model, sheet, verdicts, np.array([g or 0 for g in parts])[group])
+        parts = self._parts(sheet, self._groups(columns, n))
+        return Evidence(model, sheet, *combine(n, parts, model.is_exact))
+
+    def _judge_of(self, unit: int) -> Judge:
+        batch = self.model.batch(unit)
+        assert batch is not None
+        return Judge(batch, [self.model.groups[group].clusters for group in batch.groups])
+
+    def _parts(self, sheet: Sheet, rows_of: dict[int | None, np.ndarray]) -> list[Part]:
+        model, (units, slots) = self.model, self.model.units
+        lost = rows_of.pop(None, np.empty(0, int))
+        groups_of: dict[int, list] = defaultdict(list)
+        for group in rows_of:
+            groups_of[int(units[group])].append(group)
+
+        def of(unit: int) -> Part:
+            if not model.batch(unit):
+                return Part(rows_of[unit], unit, model.groups[unit].judge(sheet, rows_of[unit]))
+            own = [rows_of[group] for group in groups_of[unit]]
+            rows, group = np.concatenate(own), np.repeat(groups_of[unit], list(map(len, own)))
+            return Part(rows, group, self._judges(unit)(sheet.values.take(rows, 1), slots[group]))
+
+        alone = are_tiny([sum(len(rows_of[g]) for g in own) for own in groups_of.values()])
+        return [Part(lost, 0, Verdicts.blank(len(lost))), *tasks.each(of, list(groups_of), alone)]

@@ -46,7 +46,7 @@ class Tails(NamedTuple):
         scale = self.scale * (1 - float(_STEP) ** -self.shape) / self.shape / np.log(_STEP)
         return self._replace(scale=scale, shape=np.full_like(scale, 1e-9))
 
-    def value_at(self, score: float) -> np.ndarray:
+    def value_at(self, score: np.ndarray | float) -> np.ndarray:
         """The reverse of `scores`, from the `start` on."""
         depth = np.maximum(score * np.log(10) + np.log(self.share), 0)
         return self.start + self.scale * np.expm1(self.shape * depth) / self.shape
@@ -54,14 +54,19 @@ class Tails(NamedTuple):
 
 @np.errstate(all="ignore")
 def upper_tails(
-    samples: np.ndarray, least: float = 0.0, is_deep: bool = False, heaviest: float = _HEAVIEST
+    samples: np.ndarray,
+    least: float = 0.0,
+    is_deep: bool = False,
+    heaviest: float = _HEAVIEST,
+    sizes: np.ndarray | None = None,
 ) -> Tails:
     """One for each of `samples[variable, row]`. Its quantiles are at `least` so far apart.
 
     The shape is Pickands's estimate. With `is_deep` one more quantile may make it heavier, as the
     columns of sound tables often are further out; that one rests on few rows, so the variables
-    share half of it.
+    share half of it. Groups with several `sizes` come as `Stack.flat` lays them out.
     """
+    sizes = np.array(samples.shape[1:]) if sizes is None else sizes
     ordered, each = np.sort(samples.clip(-HUGE, HUGE), axis=1), np.arange(len(samples))
     known = np.count_nonzero(ordered == ordered, axis=1)
     median = ordered[each, known // 2]
@@ -85,14 +90,33 @@ def upper_tails(
     if is_deep:  # less its standard error, or chance would make some of many columns heavy
         third = leaving(last := np.maximum(outer / _STEP, np.minimum(outer, _ROWS))) - start
         deep, error = np.nan_to_num(np.log(third / second) / np.log(_STEP)).clip(-1, 1), last**-0.5
-        shown = np.flatnonzero(above >= _ROWS)
-        usual = np.median(deep[shown] - error[shown] / len(shown) ** 0.5) if len(shown) else 0
+        is_shown = (above >= _ROWS).reshape(-1, len(sizes))
+        count = is_shown.sum(axis=0)
+        own = deep.reshape(is_shown.shape) - error.reshape(is_shown.shape) / count**0.5
+        own = np.sort(np.vstack([np.where(is_shown, own, np.nan), count * np.nan]), axis=0)
+        middles = own[[(count - 1) // 2, count // 2], np.arange(len(sizes))]
+        usual = np.resize(np.nan_to_num(middles.mean(axis=0)), len(samples))
         shape = np.fmax(shape, (deep - error + usual) / 2)
     shape = (shape.clip(0, heaviest) * outer + _USUAL_SHAPE * _ROWS) / (outer + _ROWS)
     scale = second * shape / (1 - float(_STEP) ** -shape)
     is_shown = above >= _ROWS
-    found = (start, np.inf), (outer / ordered.shape[1], 1), (scale, 1), (shape, 1)
+    found = (start, np.inf), (outer / np.resize(sizes, len(outer)), 1), (scale, 1), (shape, 1)
     return Tails(*(np.where(is_shown, own, otherwise) for own, otherwise in found))
+
+
+def distance_tails(
+    samples: np.ndarray,
+    least: float,
+    sizes: np.ndarray,
+    is_deep: bool = False,
+    heaviest: float = _HEAVIEST,
+) -> Tails:
+    """For the distances of each of some groups. Each has one, even if nearly all rows are alike."""
+    tails = upper_tails(samples, least, is_deep, heaviest, sizes)
+    start = np.sort(samples, axis=1)[np.arange(len(sizes)), (sizes - 1) * 3 // 4].clip(least)
+    share = np.maximum((samples > start[:, None]).sum(axis=1), 0.5) / sizes
+    pairs = zip(tails, (start, share, start, 1 / _ROWS), strict=True)
+    return Tails(*(np.where(tails.start < np.inf, own, otherwise) for own, otherwise in pairs))
 
 
 def curve(
@@ -100,11 +124,7 @@ def curve(
 ) -> tuple[np.ndarray, Tails]:
     """For distances: rising knots with the score at each, and a tail from the last one on."""
     ordered, n = np.sort(sample.astype(float)), len(sample)
-    tail = upper_tails(ordered[None], least, is_deep, heaviest).take(0)
-    if tail.start == np.inf:  # nearly all rows are alike, or there are only a few
-        start = max(ordered[(n - 1) * 3 // 4], least)
-        share = (np.count_nonzero(ordered > start) or 0.5) / n
-        tail = Tails(*np.array([start, share, start, 1 / _ROWS]))
+    tail = distance_tails(ordered[None], least, np.array([n]), is_deep, heaviest).take(0)
     places = (n * (1 - np.geomspace(1, tail.share, _KNOTS))).astype(int)
     knots = np.unique(ordered[places.clip(0, n - 1)])
     knots = knots[(knots > 0) & (knots < tail.start)]
@@ -119,9 +139,9 @@ def on_curve(values: np.ndarray, knots: np.ndarray, tail: Tails) -> np.ndarray:
     return scores
 
 
-def allowance(tails: Tails) -> float:
-    """What comes off a score for having looked at them all."""
-    return float(np.log10(np.count_nonzero(tails.start < np.inf) or 1))
+def allowance(tails: Tails, groups: int = 1) -> np.ndarray:
+    """What comes off a score for having looked at all those of a group."""
+    return np.log10((tails.start < np.inf).reshape(-1, groups).sum(axis=0).clip(1))
 
 
 @np.errstate(divide="ignore")

@@ -125,7 +125,7 @@ def excused(
     return lowered, by
 
 
-def in_clump(scores: np.ndarray, others: np.ndarray, rows: int) -> np.ndarray:
+def in_clump(scores: np.ndarray, others: np.ndarray, rows: np.ndarray | int) -> np.ndarray:
     """The scores of rows that so many `others` are like, in a group with so many `rows`."""
     share = (others + 1) / rows
     size = np.minimum(np.minimum(share / _SEGMENT_SHARE, 2 * others / ESTABLISHED), 1)

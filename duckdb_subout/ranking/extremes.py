@@ -1,6 +1,6 @@
 """Evidence that takes one value alone: it lies far out in its column, or is a placeholder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,8 +22,10 @@ _SURE = 2  # added to the score of one row in all, for a placeholder that hardly
 
 def _lowness(values: np.ndarray, units: np.ndarray) -> np.ndarray:
     """How low values are. An amount, which has a unit, is low by how many times too small it is."""
+    found, is_amount = -values, units > 0
     with np.errstate(all="ignore"):
-        return -np.where(units > 0, np.arcsinh(values / units), values)
+        found[is_amount] = np.arcsinh((found[is_amount].T / units[is_amount]).T)
+    return found
 
 
 def _units(sample: np.ndarray) -> np.ndarray:
@@ -37,31 +39,41 @@ def _units(sample: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Extremes:
+    """Of one group, or of several as `Stack.flat` lays them out."""
+
     features: np.ndarray
     units: np.ndarray  # as `_lowness` takes them
     tails: Tails  # of each feature's lowness, and then of its values
     placeholders: np.ndarray  # by placeholder: its feature, its value, its rows and its score
+    groups: int = 1
 
     @cached_property
-    def _allowance(self) -> float:
-        return chances.allowance(self.tails)
+    def _allowance(self) -> np.ndarray:
+        """By group."""
+        return chances.allowance(self.tails, self.groups)
 
     @cached_property
     def _ordinary(self) -> np.ndarray:
-        """The values between which a score is too low to be worth a look."""
-        lowness, high = self.tails.value_at(_WORTH_A_LOOK + self._allowance).reshape(2, -1)
+        """By feature and group, the values between which a score is too low to be worth a look."""
+        least = np.resize(_WORTH_A_LOOK + self._allowance, len(self.tails.start))
+        lowness, high = self.tails.value_at(least).reshape(2, -1)
         with np.errstate(all="ignore"):
             low = np.where(self.units > 0, np.sinh(-lowness) * self.units, -lowness)
-        return np.array([low, high])[:, :, None]
+        return np.array([low, high]).reshape(2, -1, self.groups)
 
-    def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def of(
+        self, values: np.ndarray, group: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Each row's score, and the feature that gives it."""
-        own, (below, above) = blanked(self.placeholders, values)[self.features], self._ordinary
+        own = blanked(self.placeholders, values)[self.features]
+        below, above = self._ordinary if group is None else self._ordinary.take(group, axis=2)
         columns, rows = np.divmod(np.flatnonzero((own < below) | (own > above)), own.shape[1])
-        is_above = (far := own[columns, rows]) > above[columns, 0]
-        tails = self.tails.take(columns + is_above * len(own))
-        far = np.where(is_above, far, _lowness(far, self.units[columns]))
-        scores = tails.scores(far) - self._allowance
+        groups = np.zeros(len(rows), int) if group is None else group[rows]
+        places, far = columns * self.groups + groups, own[columns, rows]
+        is_above = far > self._ordinary[1, columns, groups]
+        tails = self.tails.take(places + is_above * len(self.units))
+        far = np.where(is_above, far, _lowness(far, self.units[places]))
+        scores = tails.scores(far) - self._allowance[groups]
         found = [(rows, self.features[columns], chances.if_certain(scores))]
         for j, value, _, score in self.placeholders.tolist():
             rows = np.flatnonzero(values[int(j)] == value)
@@ -81,21 +93,40 @@ def blanked(held: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values
 
 
+def with_ends(features: list[Feature], judged: list[int]) -> list[int]:
+    """A clock has none."""
+    return [j for j in judged if features[j].kind not in (CATEGORY, TIME)]
+
+
+def placeholder_score(rows: np.ndarray, among: np.ndarray | int) -> np.ndarray:
+    return np.minimum(named_level(rows), np.log10(among / rows) + _SURE * (rows < among / 100))
+
+
+def find_placeholders(
+    features: list[Feature], judged: list[int], values: np.ndarray, sample: np.ndarray
+) -> np.ndarray:
+    """As `Extremes` lists them, from all of a group's `values` and a sample."""
+    found = []
+    for j in with_ends(features, judged):
+        if len(ordered := np.sort(sample[j, np.isfinite(sample[j])])):
+            for value, rows in placeholders.find(values[j], ordered, features[j].kind):
+                found.append((j, value, rows, placeholder_score(rows, values.shape[1])))
+    return np.array(found, float).reshape(-1, 4)
+
+
+def of_sample(numbers: list[int], sample: np.ndarray, sizes: np.ndarray) -> Extremes:
+    """With no placeholders, from those features in groups with such `sizes`."""
+    units = _units(sample)
+    amounts = np.where((sample > 0) | (units[:, None] == 0), sample, np.nan)  # 0 is no small amount
+    both = np.vstack([_lowness(amounts, units), sample])
+    tails = chances.upper_tails(both, is_deep=True, sizes=sizes)
+    return Extremes(np.array(numbers, np.int64), units, tails, np.empty((0, 4)), len(sizes))
+
+
 def learn(
     features: list[Feature], judged: list[int], values: np.ndarray, sample: np.ndarray
 ) -> Extremes:
-    """From all of a group's `values` and a sample. A clock has no ends."""
-    numbers, n = [j for j in judged if features[j].kind not in (CATEGORY, TIME)], values.shape[1]
-    found = []
-    for j in numbers:
-        if len(ordered := np.sort(sample[j, np.isfinite(sample[j])])):
-            for value, rows in placeholders.find(values[j], ordered, features[j].kind):
-                most = np.log10(n / rows) + _SURE * (rows < n / 100)
-                found.append((j, value, rows, min(named_level(rows), most)))
-    held = np.array(found, float).reshape(-1, 4)
-    own = blanked(held, sample)[numbers]
-    units = _units(own)
-    amounts = np.where((own > 0) | (units[:, None] == 0), own, np.nan)  # 0 is not a small amount
-    lowness = _lowness(amounts, units[:, None])
-    tails = chances.upper_tails(np.vstack([lowness, own]), is_deep=True)
-    return Extremes(np.array(numbers, np.int64), units, tails, held)
+    """From all of a group's `values` and a sample."""
+    held, numbers = find_placeholders(features, judged, values, sample), with_ends(features, judged)
+    found = of_sample(numbers, blanked(held, sample)[numbers], np.array(sample.shape[1:]))
+    return replace(found, placeholders=held)

@@ -10,13 +10,13 @@ from . import chances
 from .chances import Tails
 from .views import BROAD_SIZE, RESOLUTION, Pool, View, lowest
 
-_CENTRAL = 0.75  # of the rows are the bulk, so that a clump of outliers cannot vouch for itself
-_PASSES = 2  # that choose them, each from those of the last; more would let chance build up
-_ROUGH_SIZE = 3  # of those passes' samples, to which even a tenth of the rows is remote
+CENTRAL = 0.75  # of the rows are the bulk, so that a clump of outliers cannot vouch for itself
+PASSES = 2  # that choose them, each from those of the last; more would let chance build up
+ROUGH_SIZE = 3  # of those passes' samples, to which even a tenth of the rows is remote
 _ROUGH_ROUNDS = 12, 64  # the least; and what steadies a small table's bulk
 _ROUGH_VALUES = 1 << 20  # a budget: rounds times the values in the sample
 _ROWS_A_ROUND = 4  # fewer rows have little more to show
-_KIND = 0.1  # a category with this share of the rows belongs to the bulk, however remote
+KIND = 0.1  # a category with this share of the rows belongs to the bulk, however remote
 _REFINED = 0.3  # of the rows, whose order matters, are measured against more samples
 _USES = 12  # samples that each row of a small table is in
 
@@ -40,7 +40,7 @@ def _kinds(sample: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     found = [np.ones(len(sample), bool)]
     for k in np.flatnonzero(is_category):
         codes = np.where(sample[:, CAP, k] > 0, sample[:, VALUE, k] / CODE_GAP + 1, 0).astype(int)
-        large = np.flatnonzero(np.bincount(codes)[1:] >= _KIND * len(codes))
+        large = np.flatnonzero(np.bincount(codes)[1:] >= KIND * len(codes))
         found += [codes == code + 1 for code in large]
     return np.array(found)
 
@@ -50,7 +50,7 @@ def _central(distances: np.ndarray, kinds: np.ndarray) -> np.ndarray:
     order = np.argsort(distances)
     ranks = kinds[:, order].cumsum(axis=1, dtype=np.int32)
     middles = distances[order[(2 * ranks >= ranks[:, -1:]).argmax(axis=1)]]
-    return lowest(distances - (kinds * middles[:, None]).max(axis=0), _CENTRAL)
+    return lowest(distances - (kinds * middles[:, None]).max(axis=0), CENTRAL)
 
 
 def learn(sample: np.ndarray, is_category: np.ndarray, is_context: np.ndarray) -> Isolation:
@@ -58,8 +58,8 @@ def learn(sample: np.ndarray, is_category: np.ndarray, is_context: np.ndarray) -
     pool, kinds, central = Pool(sample), _kinds(sample, is_category), np.arange(len(sample))
     (least, most), n = _ROUGH_ROUNDS, len(sample)
     rough = max(least, min(most, n // _ROWS_A_ROUND, _ROUGH_VALUES // (n * len(is_category))))
-    for _ in range(_PASSES):
-        central = _central(pool.view(central, _ROUGH_SIZE, rough).distances(sample), kinds)
+    for _ in range(PASSES):
+        central = _central(pool.view(central, ROUGH_SIZE, rough).distances(sample), kinds)
     rounds = -(-min(_USES * len(sample), SAMPLE_ROWS) // (BROAD_SIZE * TILE))
     first = pool.view(central, BROAD_SIZE).distances(sample)
     view = pool.view(central, BROAD_SIZE, rounds).staged(first, _REFINED)

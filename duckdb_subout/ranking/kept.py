@@ -18,6 +18,7 @@ class KeptRows:
     values: np.ndarray
     cases: Cases | None
     groups: int  # of its table
+    is_stacked: bool = False  # a `StackRanker` then gives its scores
 
     @cached_property
     def fitted(self) -> tuple[Ranker, Scores]:

@@ -51,6 +51,22 @@ class Scores(NamedTuple):
         return Scores(*(part[rows] for part in self))
 
 
+def only_named(rows: np.ndarray, features: np.ndarray, named: np.ndarray) -> np.ndarray:
+    """Staged rows, made blank in those of their `features` that they do not stand out in."""
+    rows[:, CAP] *= (named[:, :, None] == features).any(axis=1)
+    return rows
+
+
+def lowered_by_company(
+    found: Scores, rows: np.ndarray, others: np.ndarray, among: np.ndarray | int
+) -> None:
+    """For `rows` that so many `others` are like, in groups with `among` rows."""
+    scores = found.score[rows]
+    found.score[rows] = company.in_clump(scores, others, among)
+    is_notable = (scores - found.score[rows] >= NOTABLE) & (others >= company.SEVERAL)
+    found.company[rows[is_notable]] = IN_CLUMP
+
+
 class _Signals(NamedTuple):
     """Each kind of evidence by itself."""
 
@@ -157,14 +173,11 @@ class Ranker:
     def _in_clumps(self, values: np.ndarray, found: Scores, rows: np.ndarray) -> None:
         """Lower the scores of `rows` by their company in the features that they stand out in."""
         assert self.clumps is not None
-        staged, scores = self.staged(values.take(rows, axis=1)), found.score[rows]
-        is_named = np.zeros((len(rows), len(values) + 1), bool)
-        np.put_along_axis(is_named, found.named[rows].astype(np.intp), True, axis=1)
-        staged[:, CAP] *= is_named[:, self.space.features]
+        staged = only_named(
+            self.staged(values.take(rows, 1)), self.space.features, found.named[rows]
+        )
         others = self.clumps.companions(staged, self.isolation.view.distances(staged))
-        found.score[rows] = company.in_clump(scores, others, self.clumps.rows)
-        is_notable = (scores - found.score[rows] >= NOTABLE) & (others >= company.SEVERAL)
-        found.company[rows[is_notable]] = IN_CLUMP
+        lowered_by_company(found, rows, others, self.clumps.rows)
 
     def _finished(self, values: np.ndarray, found: Scores) -> Scores:
         remote = np.flatnonzero(found.score > REMOTE) if self.clumps else np.empty(0, int)

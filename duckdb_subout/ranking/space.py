@@ -27,19 +27,65 @@ def judged(features: list[Feature], order: list[int]) -> list[int]:
     return own or [j for j in order if not features[j].part]
 
 
-def _rarities(counts: np.ndarray) -> np.ndarray:
-    """For each category: its distance to any other. The last of a column is any new one.
+def compared(features: list[Feature], order: list[int]) -> list[int]:
+    """Those of a space. Dates are left out, since their range moves on."""
+    own = judged(features, order)
+    own = [j for j in own if features[j].kind not in ABSOLUTE] or own
+    return own + [j for j in order if features[j].part == REPEATS]
 
-    Where many categories are rare, as in a long list of towns, none of them is far.
-    """
+
+def surprise(rows: np.ndarray, counts: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """At so many of a `total` of rows, for a category with these `counts`."""
+    return -np.log((rows + 0.5) / total + _RAREST * np.minimum(counts / ESTABLISHED, 1) ** 2)
+
+
+def rarity(
+    counts: np.ndarray, as_rare: np.ndarray, total: np.ndarray, usual: np.ndarray
+) -> np.ndarray:
+    """The distance of a category to any other, from the rows of all that are `as_rare`, and the
+    `usual` surprise. Where many categories are rare, as in a long list of towns, none is far."""
+    excess = np.minimum(surprise(counts, counts, total) - usual, surprise(as_rare, counts, total))
+    return _MISMATCH + _PER_NAT * excess.clip(0)
+
+
+def _rarities(counts: np.ndarray) -> np.ndarray:
+    """For each category of a column."""
     if not len(counts):
         return counts
     ordered, total = np.sort(counts), counts.sum() + 0.5
     as_rare = ordered.cumsum()[np.searchsorted(ordered, np.maximum(counts, 1), "right") - 1]
-    added = 0.5 / total + _RAREST * np.minimum(counts / ESTABLISHED, 1) ** 2
-    surprise = -np.log(counts / total + added)
-    excess = np.minimum(surprise - counts @ surprise / total, -np.log(as_rare / total + added))
-    return _MISMATCH + _PER_NAT * excess.clip(0)
+    return rarity(counts, as_rare, total, counts @ surprise(counts, counts, total) / total)
+
+
+def limits(is_repeats: np.ndarray) -> np.ndarray:
+    """Of the gap between two numbers."""
+    return np.where(is_repeats, 2 * _MISMATCH, neighbours.FAR)
+
+
+def layout(
+    sample: np.ndarray,
+    ranges: np.ndarray,
+    is_category: np.ndarray,
+    is_repeats: np.ndarray,
+    rows: np.ndarray | int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column of a sample with so many `rows`: its scale; the share of rows that fill it,
+    by which it counts; and whether it has two values, as a one-hot column does, and so is coded."""
+    scales, (low, high), known = (
+        scaling.robust(sample, ranges, is_category),
+        ranges,
+        sample == sample,
+    )
+    is_flag = ((sample == high[:, None]) | (sample == low[:, None]) | ~known).all(axis=1)
+    is_flag &= (low < high) & ~is_category & ~is_repeats
+    filled = known.sum(axis=1).clip(1) / rows
+    scales[~is_category, scaling.GAIN :] *= filled[~is_category, None]
+    scales[is_flag] = 0, 0, 1, 1, 0
+    scales[is_flag, scaling.CENTRE], scales[is_flag, scaling.UNIT] = (
+        low[is_flag],
+        np.ptp(ranges[:, is_flag], axis=0),
+    )
+    return scales, filled, is_flag
 
 
 @dataclass(frozen=True)
@@ -77,37 +123,25 @@ class Space:
 
 
 def learn(features: list[Feature], order: Order, values: np.ndarray, sample: np.ndarray) -> Space:
-    """From all of a group's `values`, and a `sample` with its placeholders blank.
-
-    Dates are left out, since their range moves on. A column counts by the share of rows that fill
-    it, and one with two values, such as a one-hot column, is a category.
-    """
-    own = judged(features, order.columns)
-    own = [j for j in own if features[j].kind not in ABSOLUTE] or own
-    own += [j for j in order.columns if features[j].part == REPEATS]
+    """From all of a group's `values`, and a `sample` with its placeholders blank."""
+    own = compared(features, order.columns)
     kinds, sample = np.array([features[j].kind for j in own]), sample[own]
-    midnights = midnights_of(sample, kinds == TIME)
-    sample, (low, high) = turned(sample, midnights), order.ranges[:, own]
-    scales = scaling.robust(sample, np.array([low, high]), kinds == CATEGORY)
-    known, is_high = sample == sample, sample == high[:, None]
+    midnights, ranges = midnights_of(sample, kinds == TIME), order.ranges[:, own]
     is_repeats = np.array([features[j].part == REPEATS for j in own])
-    is_binary = (is_high | (sample == low[:, None]) | ~known).all(axis=1) & (low < high)
-    filled = np.maximum(known.mean(axis=1), 1 / known.shape[1])
-    limits = np.where(is_repeats, 2 * _MISMATCH, neighbours.FAR)
-    sizes = [np.empty(0)] * len(own)
+    scales, filled, is_flag = layout(
+        turned(sample, midnights), ranges, kinds == CATEGORY, is_repeats, sample.shape[1]
+    )
+    sizes, caps = [np.empty(0)] * len(own), limits(is_repeats)
     for k, j in enumerate(own):
-        if kinds[k] == CATEGORY:
+        if kinds[k] == CATEGORY:  # the last is any new one
             sizes[k] = np.append(sizes_of(np.fmax(values[j], -1)), 0)
-        elif is_binary[k] and not is_repeats[k]:
-            sizes[k] = np.array([np.count_nonzero(values[j] == end) for end in (low[k], high[k])])
-            scales[k] = low[k], high[k] - low[k], 1, 1, 0
-        else:
-            scales[k, [scaling.GAIN, scaling.SHIFT]] *= filled[k]
-    rarity = [share * _rarities(counts) for share, counts in zip(filled, sizes, strict=True)]
+        elif is_flag[k]:
+            sizes[k] = np.array([np.count_nonzero(values[j] == end) for end in ranges[:, k]])
+    rarities = [share * _rarities(counts) for share, counts in zip(filled, sizes, strict=True)]
     for k in np.flatnonzero(kinds == CATEGORY).tolist():
-        limits[k] = rarity[k][-1]
+        caps[k] = rarities[k][-1]
     is_common = np.concatenate(sizes) >= max(ESTABLISHED, _COMMON * values.shape[1])
     starts = np.cumsum([0, *map(len, sizes)])
     return Space(
-        np.array(own), scales, midnights, limits, np.concatenate(rarity), starts, is_common
+        np.array(own), scales, midnights, caps, np.concatenate(rarities), starts, is_common
     )

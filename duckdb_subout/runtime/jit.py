@@ -43,19 +43,14 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return _cached(function, _COMMON)
 
 
-def brief_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    """A kernel that keeps the GIL, because it ends sooner than another thread could take over."""
-    return _cached(function, _COMMON | {"nogil": False})
-
-
 def step[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that only kernels call."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_COMMON)(function))
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
-    """A step that allocates nothing, and is inlined."""
-    options = {"no_cpython_wrapper": True, "forceinline": True}
+    """A step that is inlined. It allocates and returns no array, so it counts no references."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
     return cast(Function, numba.njit(**options, **_COMMON)(function))
 
 

@@ -162,7 +162,12 @@ def _read_grid(stored: dict, width: int) -> Grid:
 def write(ranker: Ranker | KeptRows, grids: Grids | None) -> dict:
     if isinstance(ranker, KeptRows):
         cases = ranker.cases and {"confirmed": ranker.cases[0], "cleared": ranker.cases[1]}
-        return {"kept": ranker.values, "cases": cases, "table_groups": ranker.groups}
+        return {
+            "kept": ranker.values,
+            "cases": cases,
+            "table_groups": ranker.groups,
+            "is_stacked": ranker.is_stacked,
+        }
     assert grids is not None
     isolation, far_out, doubts = ranker.isolation, ranker.extremes, ranker.contradictions
     clumps, known = ranker.clumps, ranker.known_cases
@@ -213,7 +218,9 @@ def read(stored: dict, features: list[Feature], rows: int) -> tuple[Ranker | Kep
         cases = cases and Cases(
             rows_of(cases["confirmed"], features), rows_of(cases["cleared"], features)
         )
-        kept = KeptRows(features, values, cases, int(stored["table_groups"]))
+        kept = KeptRows(
+            features, values, cases, int(stored["table_groups"]), bool(stored["is_stacked"])
+        )
         return kept, Grids(features, values.shape[1], values, values)
     sample, space = rows_of(stored["sample"], features), _read_space(stored["space"], width)
     far_out, clumps = _read_extremes(stored["extremes"], width), stored["clumps"]

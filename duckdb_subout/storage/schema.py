@@ -178,4 +178,4 @@ def read(stored: dict) -> Model:
         and [cells.read(own, features) for own, _ in zip(stored["cells"], groups, strict=True)],
         history=stored["history"] and _read_history(stored["history"], len(groups)),
     )
-    return model.recalibrated() if percentiles is None else model
+    return model.recalibrated() if percentiles is None else model.with_batches()
