@@ -1,8 +1,11 @@
 """A table that a job is sent in batches."""
 
+from concurrent.futures import Future
+
 import pyarrow as pa
 
 from ..runtime.blocks import Blocks
+from ..runtime.crew import started
 from .schemas import EACH, SENTINEL
 
 _BYTES_PER_VALUE, _BYTES_PER_ROW = 8, 120  # that mining takes beyond the rows themselves
@@ -13,11 +16,12 @@ def without_marks(table: pa.Table) -> pa.Table:
 
 
 class Input:
-    """Each block is made whole as it fills, which frees DuckDB's batches for the next."""
+    """Each block is made whole as it fills, which frees DuckDB's batches for the next. That is
+    left to another thread, since DuckDB sends on one to keep the order of the rows."""
 
     def __init__(self) -> None:
         self._blocks, self._width = Blocks(), 0
-        self._tables: list[tuple[int, pa.Table]] = []
+        self._tables: dict[int, Future[pa.Table]] = {}
 
     @property
     def rows(self) -> int:
@@ -33,11 +37,11 @@ class Input:
         self._width = self._width or sum(getattr(f.type, "list_size", 1) for f in batch.type)
         first, block = self._blocks.add(batch)
         if block:
-            self._tables.append((block.first, block.table()))
+            self._tables[block.first] = started(block.table)
         return first
 
     def take(self) -> pa.Table:
         """Once all its rows have come. It no longer holds them then."""
-        tables, self._tables = sorted(self._tables, key=lambda own: own[0]), []
         rest = [block.table()] if (block := self._blocks.rest()) else []
-        return without_marks(pa.concat_tables([*(table for _, table in tables), *rest]))
+        tables = [self._tables.pop(first).result() for first in sorted(self._tables)]
+        return without_marks(pa.concat_tables(tables + rest))

@@ -72,7 +72,9 @@ class CellModel:
     def _by_rules(self, j: int, values: np.ndarray, alone: np.ndarray) -> np.ndarray:
         """A value's evidence `alone` falls if its row explains it. That of text also rises if the
         row contradicts it; an estimate has already counted how far out a number is."""
-        found = -np.log(self.stages(j, values)[-1]) if self.rules[j] else np.zeros(len(alone))
+        if not self.rules[j]:
+            return alone * (values[j] == values[j])
+        found = -np.log(self.stages(j, values)[-1])
         if self.profiles[j].is_number:
             explained = found + alone * (found > -_EXPLAINED)
             found = np.where(found > 0, np.maximum(found, alone), explained)

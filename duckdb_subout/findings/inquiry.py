@@ -49,7 +49,7 @@ class Inquiry:
     evidence: Evidence
     inspection: Inspection
     judged: Judged
-    _medians: dict[int, float] = field(default_factory=dict)
+    _ordered: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
     def sheet(self) -> Sheet:
@@ -103,9 +103,18 @@ class Inquiry:
         """New rows may all be wrong, so a stored model gives it."""
         if self.sheet.is_new:
             return self.rules.profiles[j].typical
-        if j not in self._medians:
-            self._medians[j] = float(np.nanmedian(self.sheet.values[j]))
-        return self._medians[j]
+        ordered = self.others(j, np.empty(0, int))
+        middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
+        return float(middle.mean()) if len(middle) else np.nan
+
+    def others(self, j: int, rows: np.ndarray) -> np.ndarray:
+        """A feature's finite values in order, without those of some distinct `rows`."""
+        values = self.sheet.values[j]
+        if j not in self._ordered:
+            self._ordered[j] = np.sort(values[np.isfinite(values)])
+        own = np.sort(values[rows[np.isfinite(values[rows])]])
+        copy = np.arange(len(own)) - np.searchsorted(own, own)
+        return np.delete(self._ordered[j], np.searchsorted(self._ordered[j], own) + copy)
 
     def flags(self, parts: Iterable[np.ndarray]) -> np.ndarray:
         """For the rows that are in any of the parts."""

@@ -51,8 +51,7 @@ class Numbers:
         """A sample in order, without those rows and the suspect ones; or of a model's rows."""
         if self.inquiry.sheet.is_new and len(own := self.inquiry.rules.profiles[self.j].quantiles):
             return own[1:-1]
-        rest = np.sort(np.delete(self._values, np.append(rows, self.suspects.row)))
-        rest = rest[np.isfinite(rest)]
+        rest = self.inquiry.others(self.j, np.union1d(rows, self.suspects.row))
         return rest[:: len(rest) // _PROBES + 1] if len(rest) else np.zeros(1)
 
     def _range(self, values: np.ndarray) -> str:

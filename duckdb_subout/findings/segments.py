@@ -42,10 +42,13 @@ def _candidates(inquiry: Inquiry, j: int, high: np.ndarray) -> Iterator[np.ndarr
 def _unlike(inquiry: Inquiry, j: int, rows: np.ndarray) -> str:
     """In words, if their middle value of a number lies beyond nearly all others."""
     values, feature = inquiry.sheet.values[j], inquiry.sheet.features[j]
-    own, rest = (part[np.isfinite(part)] for part in (values[rows], np.delete(values, rows)))
-    if not inquiry.sheet.is_parsed(j) or 2 * len(own) < len(rows) or not len(rest):
+    if not inquiry.sheet.is_parsed(j):
         return ""
-    low, usual, high = np.quantile(rest, [_OUTER, 0.5, 1 - _OUTER], method="nearest").tolist()
+    own, rest = values[rows[np.isfinite(values[rows])]], inquiry.others(j, rows)
+    if 2 * len(own) < len(rows) or not len(rest):
+        return ""
+    places = np.round(np.array([_OUTER, 0.5, 1 - _OUTER]) * (len(rest) - 1)).astype(int)
+    low, usual, high = rest[places].tolist()
     middle = float(np.quantile(own, 0.5, method="nearest"))
     if _BEYOND * (low - usual) <= middle - usual <= _BEYOND * (high - usual):
         return ""

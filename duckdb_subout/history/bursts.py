@@ -97,9 +97,9 @@ def _lent(
     found = of_keys(norm.by_key, stream.key) * own.clip(_LENT_ROWS * norm.by_group[page.group])
     if not likes.hindsight:
         return found
-    final = page.spread(page.starts[1:] - 1)
-    watched = page.age[final].clip(0) + (pace.end - page.time[final]).clip(0)
-    like = stream.sums(_weights(page, signal))[stream.latest(np.full(len(final), np.inf))]
+    final = page.starts[1:] - 1
+    watched = page.spread(page.age[final].clip(0) + (pace.end - page.time[final]).clip(0))
+    like = stream.sums(_weights(page, signal))[stream.latest(np.full(len(watched), np.inf))]
     return np.maximum(found, like * lent_time / (watched + lent_time))
 
 
@@ -173,7 +173,7 @@ def rarity(page: Page, stream: Stream, signal: Signal, norm: Norm) -> tuple[np.n
     before = stream.sums(page.is_counted)[stream.earlier]
     share = 1 if signal.like.how == FIRST else np.maximum(of_keys(norm.by_key, stream.key), 1e-9)
     ratio = share * (page.rows_before + _ANY_KIND) / (before + _ANY_KIND * share)
-    return np.log10(ratio).clip(0) * (stream.key >= 0), before
+    return np.log(ratio.clip(1)) / np.log(10) * (stream.key >= 0), before
 
 
 def learn_mix(ledger: Ledger, likes: Likes, stream: Stream, signal: Signal, groups: int) -> Norm:

@@ -26,6 +26,7 @@ _SETTLED = 16  # rows, at which margins are twice as wide as those of a long his
 _LAGGING = 0.25  # of its age at most: the recent rows that may be part of an episode
 _FEWEST = 3  # rows, as which a shorter history counts; its records are common
 _MOST = 256  # and a longer one, since a busy entity too has rows that come once a year
+_RECORD_SCORES = np.log10(np.arange(_MOST + 1).clip(_FEWEST) + 1)  # by the rows before
 _RECORDS = 8  # as which the default margin counts
 _MARGIN = 0.2  # the default, of a logarithm or of the usual change of a measure
 _NARROWEST, _WIDEST = 0.25, 1.5  # times the default, so that 5% more is never much, and double is
@@ -101,7 +102,7 @@ def _margins(past: Past, high: np.ndarray, by_ratio: bool) -> np.ndarray:
 
 
 def _record_score(past: Past) -> np.ndarray:
-    return np.log10(past.rows.clip(_FEWEST, _MOST) + 1)
+    return _RECORD_SCORES.take(past.rows.astype(int), mode="clip")
 
 
 def scores(
@@ -109,7 +110,8 @@ def scores(
 ) -> np.ndarray:
     margins = _margins(past, of_keys(norm.by_key, stream.key) + norm.by_group[page.group], by_ratio)
     found = _record_score(past) + margins / of_keys(norm.scales, stream.key) / np.log(10)
-    found -= np.log10(past.peaks.clip(1)) * (past.values <= past.largest)  # as at a fixed price
+    rows = np.flatnonzero((found > norm.shift) & (past.values <= past.largest))
+    found[rows] -= np.log10(past.peaks[rows].clip(1))  # as at a fixed price
     found = np.where(past.rows > 0, np.fmax(found - norm.shift, 0), 0)
     return found * (_OF_GAPS if signal.family == GAP else 1)
 

@@ -104,8 +104,8 @@ class Likes:
     def _around(self, key: np.ndarray) -> np.ndarray:
         """How many like rows lie near each in time."""
         stream, reach = self.page.stream(key), PAIR_DAYS * DAY
-        end = np.nextafter(stream.time + reach * self.hindsight, np.inf)
-        return stream.counts[stream.latest(end)] - stream.counts[stream.latest(stream.time - reach)]
+        last = stream.latest(stream.time + reach * self.hindsight, or_at=True)
+        return stream.counts[last] - stream.counts[stream.latest(stream.time - reach)]
 
     def _paired(self, amount: int, kind: int) -> np.ndarray:
         sizes, kinds = size_of(self.page.values[amount]), self.codes(kind)

@@ -114,8 +114,8 @@ class Stream:
     time: np.ndarray
     key: np.ndarray
 
-    def latest(self, cut: np.ndarray) -> np.ndarray:
-        return streams.latest(self.starts, self.key, self.time, cut)
+    def latest(self, cut: np.ndarray, or_at: bool = False) -> np.ndarray:
+        return streams.latest(self.starts, self.key, self.time, cut, or_at)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return streams.running_sum(self.previous, values.astype(float, copy=False))
@@ -138,7 +138,7 @@ class Stream:
     @cached_property
     def last(self) -> np.ndarray:
         """The last like row at the same time."""
-        return self.latest(np.nextafter(self.time, np.inf))
+        return self.latest(self.time, or_at=True)
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -26,13 +26,15 @@ def previous(starts: np.ndarray, key: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def latest(starts: np.ndarray, key: np.ndarray, time: np.ndarray, cut: np.ndarray) -> np.ndarray:
+def latest(
+    starts: np.ndarray, key: np.ndarray, time: np.ndarray, cut: np.ndarray, or_at: bool
+) -> np.ndarray:
     """For each row, the last like row with a time below its `cut`, which must not fall."""
     found, last = np.full(len(key), -1, np.int32), np.full(key.max() + 2, -1, np.int32)
     for e in range(len(starts) - 1):
         j = starts[e]
         for i in range(starts[e], starts[e + 1]):
-            while j < starts[e + 1] and time[j] < cut[i]:
+            while j < starts[e + 1] and (time[j] <= cut[i] if or_at else time[j] < cut[i]):
                 last[key[j]] = j
                 j += 1
             if key[i] >= 0 and last[key[i]] >= starts[e]:

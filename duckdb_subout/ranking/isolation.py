@@ -21,6 +21,13 @@ _REFINED = 0.3  # of the rows, whose order matters, are measured against more sa
 _USES = 12  # samples that each row of a small table is in
 
 
+def excess(rows: np.ndarray, parts: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """How much further than `usual` staged rows lie in each column; NaN in a blank."""
+    found = parts - usual
+    np.copyto(found, np.nan, where=rows[:, CAP] == 0)
+    return found
+
+
 @dataclass(frozen=True)
 class Isolation:
     view: View
@@ -29,10 +36,10 @@ class Isolation:
     tail: Tails
 
     def of(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's score, and how much further than usual it lies in each column it has."""
+        """Each row's score, and its `excess`."""
         distances, parts = self.view.with_parts(rows)
         scores = chances.on_curve(distances, self.knots, self.tail)
-        return scores, np.where(rows[:, CAP] > 0, parts - self.usual, np.float32(np.nan))
+        return scores, excess(rows, parts, self.usual)
 
 
 def _kinds(sample: np.ndarray, is_category: np.ndarray) -> np.ndarray:

@@ -221,7 +221,7 @@ class StackRanker:
         self, values: np.ndarray, near: _Near, distances: np.ndarray, parts: np.ndarray
     ) -> Scores:
         found, (rows, group, _) = Scores.blank(values.shape[1]), near
-        excess = np.where(rows[:, CAP] > 0, parts - self.usual[group], np.float32(np.nan))
+        excess = isolation.excess(rows, parts, self.usual[group])
         found.named[:] = strongest(excess, self.space.features)
         isolated, (extreme, blamed) = (
             self._isolation(distances, group),

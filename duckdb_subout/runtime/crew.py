@@ -8,6 +8,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any
 
 _idle: list[tuple[threading.Thread, queue.SimpleQueue]] = []
@@ -32,6 +33,19 @@ def in_background(work: Callable[[], None]) -> None:
         inbox = queue.SimpleQueue()
         threading.Thread(target=_serve, args=[inbox], name="subout job", daemon=True).start()
     inbox.put(work)
+
+
+def started[Result](work: Callable[[], Result]) -> Future[Result]:
+    future = Future[Result]()
+
+    def settle() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    in_background(settle)
+    return future
 
 
 class _Batch:

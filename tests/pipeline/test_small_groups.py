@@ -64,7 +64,9 @@ def test_a_value_that_is_wrong_for_its_group_comes_first_with_true_counts(con):
 
 
 def test_rows_that_share_a_placeholder_are_not_flagged_for_it(con):
-    con.execute("UPDATE t SET age = -999 WHERE shop IN (7, 8, 9) AND id % 4 = 0")
+    con.execute(
+        "UPDATE t SET age = -999 WHERE id IN (SELECT id FROM t WHERE shop = 7 ORDER BY id LIMIT 4)"
+    )
     (held,) = column(con, "SELECT count(*) FROM t WHERE age = -999")
     found = rows(
         con, f"FROM subout.outliers('t', 'id'{BY}) SEMI JOIN (FROM t WHERE age < 0) USING (id)"
