@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..features.dependence import Subspace
-from ..kernels import density, row_sets
-from ..kernels.subspace import cluster_rows
+from ..kernels import density, row_sets, tree
 from ..runtime import tasks
 
 UNLIMITED = 1 << 62
@@ -99,17 +98,16 @@ class Connected(NamedTuple):
 
 
 def clusters_in(space: Space, subspace: Subspace, rule: Density) -> list[Cluster]:
+    if not len(rows := space.complete_rows(subspace).astype(np.int32)):
+        return []
+    values = (
+        block(space.points, subspace, rows).T * stretch(space.categorical, rule.eps)[[*subspace]]
+    )
+    index = tree.build(np.ascontiguousarray(values), space.weights.take(rows))
     eps, min_pts, min_size = map(float, rule)
-
-    def connect(stop: np.ndarray) -> tuple:
-        rows = space.complete_rows(subspace).astype(np.int32)
-        where = np.array(subspace), stretch(space.categorical, eps), rows
-        status = np.full(len(rows), density.UNKNOWN, np.uint8)
-        return cluster_rows(
-            space.points, space.weights, *where, status, eps, min_pts, min_size, UNLIMITED, stop
-        )
-
-    return Connected(*tasks.stoppable(connect)).clusters(subspace)
+    given = index, np.full(len(rows), density.UNKNOWN, np.uint8), rows, eps, min_pts, min_size
+    found = tasks.stoppable(lambda stop: density.connected_sets(*given, UNLIMITED, stop))
+    return Connected(*found).clusters(subspace)
 
 
 def covered(clusters: Iterable[Cluster | Group], n: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import ZERO, helper, step
+from ..runtime.jit import ZERO, helper, kernel, step
 from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_points, weight_near, wholly_within
 
@@ -226,24 +226,29 @@ def _expand(
 
 
 @step
+def _with_room(places: np.ndarray, size: int) -> np.ndarray:
+    larger = np.empty(2 * size, np.int64)
+    for i in range(len(places)):
+        larger[i] = places[i]
+    return larger
+
+
+@kernel
 def connected_sets(
     tree: Tree,
     status: np.ndarray,
+    names: np.ndarray,
     eps: float,
     min_pts: float,
     min_size: float,
     allowance: int,
-    names: np.ndarray,
-    members: np.ndarray,
-    is_dense: np.ndarray,
-    ends: np.ndarray,
     stop: np.ndarray,
-) -> tuple[int, int, int]:
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """The density-connected sets that weigh at least `min_size`, borders included.
 
-    `status` says what is known of each row. The `names` of each set's rows go into `members`, one
-    set after another and as far as there is room, with `is_dense` and `ends` beside them. Returns
-    the numbers of sets, members and vector steps. It gives up on `stop`, or past `allowance` steps.
+    `status` says what is known of each row. Returns the `names` of each set's rows, one set after
+    another; flags for the dense ones; the end of each set; and the number of vector steps. It gives
+    up on `stop`, or past `allowance` steps.
     """
     points, _, links, rows = tree
     width, limit = points.shape[1] - 1, eps * eps
@@ -253,10 +258,11 @@ def connected_sets(
     dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
     for node in range(len(links)):
         dense[node], unseen[node], reached[node], waiting[node] = 0, links[node, FILLED], 0, 0
+    places, ends = np.empty(len(names), np.int64), np.empty(len(names), np.int64)
     sets, size, steps = 0, 0, 0
     for leaf in range(len(points)):
         if stop[0] or steps > allowance:
-            return sets, size, steps
+            break
         unknown = ZERO
         for lane in range(LANES):
             state = status[rows[leaf, lane]] * (links[leaf, FILLED] >> lane & 1)
@@ -267,20 +273,21 @@ def connected_sets(
             lanes, taken = _dense_lanes(tree, rough, leaf, unknown, limit, min_pts, scratch)
             dense[leaf] |= lanes
             steps += taken
+    is_counted = steps <= allowance
     for seed in range(-1, len(points)):  # -1 stands for the LINKED rows
         more = seed < 0 or dense[seed] & unseen[seed] != 0
-        while more and not stop[0]:
+        while more and not stop[0] and is_counted:
             count, taken = _expand(tree, seed, limit, marks, box, stack, stop)
             more = seed >= 0 and dense[seed] & unseen[seed] != 0
             begin, weight, steps = size, 0.0, steps + taken
+            if size + count * LANES > len(places):
+                places = _with_room(places, size + count * LANES)
             for leaf in touched[:count]:
                 lanes, reached[leaf] = reached[leaf], 0
                 if lanes & ~dense[leaf]:  # a border row may belong to a later set too
                     _set_open(links, unseen, leaf, unseen[leaf] | lanes & ~dense[leaf])
                 while lanes:
-                    if size < len(members):
-                        members[size] = names[rows[leaf, first_bit(lanes)]]
-                        is_dense[size] = dense[leaf] & lanes & -lanes
+                    places[size] = leaf << 4 | first_bit(lanes)
                     weight += points[leaf, width, first_bit(lanes)]
                     size += 1
                     lanes &= lanes - 1
@@ -289,4 +296,8 @@ def connected_sets(
             else:
                 ends[sets] = size
                 sets += 1
-    return sets, size, steps
+    members, is_dense = np.empty(size, np.int32), np.empty(size, np.bool_)
+    for i in range(size):
+        leaf, lane = places[i] >> 4, places[i] & 15
+        members[i], is_dense[i] = names[rows[leaf, lane]], dense[leaf] >> lane & 1
+    return members, is_dense, ends[:sets], steps

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import helper, kernel, step
+from ..runtime.jit import ZERO, helper, kernel, step
 from .simd import (
     LANES,
     at_most,
@@ -91,7 +91,7 @@ def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     while top:
         top -= 1
         begin, end = pending[top, 0], pending[top, 1]
-        bits = 1
+        bits = ZERO + 1
         while bits < _KEY_BITS and (4 << bits) < end - begin:
             bits += 1
         if end - begin <= LANES or not _spatial_keys(

@@ -112,10 +112,11 @@ class Inspection:
         sizes, _ = [len(self.group[rows]) for rows in self.fitted], self.sheet.blank_words
         return _each(of, range(len(sizes)), sizes)
 
-    def _ranked(
-        self, blamed: Blamed, suspect: np.ndarray, top: int, key: list[Column]
-    ) -> np.ndarray:
+    def ranked(self, judged: Judged, top: int, key: list[Column]) -> np.ndarray:
         """The places of the most doubtful cells. Ties go by values and keys, never by position."""
+        blamed, suspect = judged
+        if not len(blamed.row):
+            return blamed.row
         doubt = blamed.doubt + suspect * (np.ptp(blamed.doubt.astype(float)) + 1)
         last = len(doubt) - min(top, len(doubt))
         places = np.flatnonzero(doubt >= np.partition(doubt, last)[last])
@@ -159,10 +160,7 @@ class Inspection:
 
     def top(self, judged: Judged, top: int, key: list[Column]) -> tuple[np.ndarray, list[dict]]:
         """The rows of the most doubtful cells, and the result for each."""
-        blamed, suspect = judged
-        if not len(blamed.row):
-            return blamed.row, []
-        chosen = self._ranked(blamed, suspect, top, key)
+        (blamed, suspect), chosen = judged, self.ranked(judged, top, key)
         entries = zip(chosen, self.entries(blamed, chosen), strict=True)
         return blamed.row[chosen], [
             entry | {"is_suspect": bool(suspect[k]), "cell_rank": rank}

@@ -15,13 +15,14 @@ from support import eventually, rows
 from duckdb_subout import SuboutError
 from duckdb_subout.clustering import exact
 from duckdb_subout.errors import Cancelled
+from duckdb_subout.pipeline import small_groups
 from duckdb_subout.runtime import tasks
 
 distributed = pytest.importorskip("distributed")
 
 import cloudpickle  # noqa: E402
 
-from duckdb_subout.integrations.dask import drift_files, score_files, use_dask  # noqa: E402
+from duckdb_subout.integrations.dask import cells_files, drift_files, score_files, use_dask  # noqa: E402
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import the tests
 
@@ -203,6 +204,34 @@ def test_files_are_scored_by_a_model_of_peer_groups(con, client, files, tmp_path
     score_files(client, model, f"{tmp_path}/in/**/*.parquet", tmp_path / "out", "id", meta=meta)
     local = con.execute("FROM subout.score('peers', 't', 'id', meta := 'shops') ORDER BY id")
     assert local.fetchall() == scored(con, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "judged"),
+    [("exclude := 'shop'", ""), ("partition_by := 'shop'", ", partition_by := 'shop'")],
+)
+def test_the_top_cells_of_files_are_those_of_one_table(con, client, files, fitted, judged):
+    model = con.sql(f"FROM subout.fit('t', 'id', {fitted})").to_arrow_table()
+    con.register("rules", model)
+    con.execute("CREATE TABLE new AS SELECT * REPLACE (if(id % 97, x0, id) AS x0) FROM t")
+    for part, path in enumerate(files):  # of which one is empty
+        con.sql(f"FROM new WHERE id % 3 = {part}").write_parquet(str(path))
+    call = f"subout.cells('new', 'id', top := 40, model := 'rules'{judged})"
+    local = rows(con, f"FROM {call} ORDER BY cell_rank")
+    assert len(local) == 40 and local[0]["is_suspect"]
+    assert cells_files(client, model, files, "id", top=40).to_pylist() == local
+    with pytest.raises(SuboutError, match=r"rows \[1\]\.parquet.*no column 'key'"):
+        cells_files(client, model, files, "key")
+
+
+def test_many_small_groups_are_mined_on_the_workers(con, client, monkeypatch):
+    monkeypatch.setattr(small_groups, "MANY", 2)
+    monkeypatch.setattr(tasks, "CHUNK_VALUES", 8000)
+    query = "FROM subout.outliers('u', 'id', partition_by := 'till') ORDER BY id"
+    con.execute("CREATE TABLE u AS SELECT *, id % 60 AS till FROM t")
+    with use_dask(client):
+        remote = rows(con, query)
+    assert remote == rows(con, query)
 
 
 def test_files_are_one_load_for_drift(con, client, files, tmp_path):

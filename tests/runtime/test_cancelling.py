@@ -13,8 +13,7 @@ from support import ROOT, column, load, python, run_until_cancelled
 from duckdb_subout.bridge import jobs
 from duckdb_subout.clustering import exact
 from duckdb_subout.errors import Cancelled
-from duckdb_subout.kernels import density
-from duckdb_subout.kernels.subspace import cluster_rows
+from duckdb_subout.kernels import density, tree
 from duckdb_subout.runtime import progress, tasks
 
 ENDLESS = "FROM subout.clusters('t', 'id', eps := 0.1, min_pts := 5)"
@@ -72,9 +71,12 @@ def test_ctrl_c_ends_the_search_and_leaves_the_connection_usable():
 
 @pytest.mark.parametrize(("stop", "sets"), [(0, 1), (1, 0)])
 def test_the_density_kernel_gives_up_when_told_to(stop, sets):
-    table = np.zeros((2, 100)), np.ones(100), np.arange(2), np.ones(2)
-    rows = np.arange(100, dtype=np.int32), np.full(100, density.UNKNOWN, np.uint8)
-    ends = cluster_rows(*table, *rows, 1.0, 2.0, 2.0, 10**9, np.array([stop]))[2]
+    index, status = (
+        tree.build(np.zeros((100, 2)), np.ones(100)),
+        np.full(100, density.UNKNOWN, np.uint8),
+    )
+    rows, flag = np.arange(100, dtype=np.int32), np.array([stop])
+    ends = density.connected_sets(index, status, rows, 1.0, 2.0, 2.0, 10**9, flag)[2]
     assert len(ends) == sets
 
 
