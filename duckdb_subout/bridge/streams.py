@@ -33,22 +33,30 @@ class Stream:
             self._answer(block)
         return first
 
-    def fetch(self, positions: np.ndarray) -> pa.Array:
-        """For rising positions. Each gets its result once: DuckDB 1.5 can repeat a batch that it
-        has held back."""
+    def _due(self, positions: np.ndarray) -> tuple[np.ndarray, list[pa.Array]]:
+        """Flags for those that have not been fetched, and their results."""
         parts, is_due = [], np.zeros(len(positions), bool)
+        for first, (results, is_open) in list(self._ready.items()):
+            at = slice(*positions.searchsorted([first, first + len(results)]))
+            is_due[at] = is_open[rows := positions[at] - first]
+            if len(rows := rows[is_due[at]]):
+                parts.append(answers.taken(results, rows))
+                is_open[rows] = False
+            if not is_open.any():
+                del self._ready[first]
+        return is_due, parts
+
+    def fetch(self, positions: np.ndarray) -> pa.Array:
+        """Each row gets its result once: DuckDB 1.5 can repeat a batch that it has held back."""
+        flags, parts = [], []
         with self._lock:
-            if positions[-1] >= self._answered:
+            if positions.max() >= self._answered:
                 self._answer(self._blocks.rest())
-            for first, (results, is_open) in list(self._ready.items()):
-                at = slice(*positions.searchsorted([first, first + len(results)]))
-                is_due[at] = is_open[rows := positions[at] - first]
-                if len(rows := rows[is_due[at]]):
-                    parts.append(answers.taken(results, rows))
-                    is_open[rows] = False
-                if not is_open.any():
-                    del self._ready[first]
+            for rising in np.split(positions, np.flatnonzero(np.diff(positions) <= 0) + 1):
+                is_due, results = self._due(rising)
+                flags.append(is_due)
+                parts += results
         entries = (
-            pa.concat_arrays(parts or [answers.none("score")]) if len(parts) != 1 else parts[0]
+            parts[0] if len(parts) == 1 else pa.concat_arrays(parts or [answers.none("score")])
         )
-        return pa.LargeListArray.from_arrays(np.append(0, is_due.cumsum()), entries)
+        return pa.LargeListArray.from_arrays(np.concatenate([[0], *flags]).cumsum(), entries)

@@ -100,6 +100,7 @@ def _group(old: dict, groups: int) -> dict:
             "kept": _sample(old),
             "cases": old["ranker"]["steering"] and _cases(old),
             "table_groups": groups,
+            "is_stacked": False,
         },
     }
 

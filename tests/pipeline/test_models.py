@@ -195,7 +195,7 @@ def test_a_model_saved_as_csv_is_refused_with_the_way_to_recover_it(con, tmp_pat
 
 
 @pytest.mark.parametrize("kept", ["true", "hash(id) % 7 = 0"])
-def test_a_long_stream_gives_each_row_its_own_result_once_and_in_order(con, kept):
+def test_a_long_stream_gives_each_row_its_own_result_once(con, kept):
     con.execute(f"""
         CREATE TABLE long AS
         SELECT range AS id, sin(range % 1000) AS a, (range % 1000 % 13)::DOUBLE AS b
@@ -206,8 +206,9 @@ def test_a_long_stream_gives_each_row_its_own_result_once_and_in_order(con, kept
     """)
     query = "SELECT id, outlier_score FROM subout.score('of_first', '{}', 'id')"
     scores = dict(con.execute(query.format("first_rows")).fetchall())
-    expected = [(id, scores[id % 1000]) for id in column(con, "SELECT id FROM some_rows")]
-    assert con.execute(query.format("some_rows")).fetchall() == expected
-    assert con.execute(query.format("some_rows") + " WHERE id % 1000 = 7").fetchall() == [
-        row for row in expected if row[0] % 1000 == 7
+    expected = [
+        (id, scores[id % 1000]) for id in column(con, "SELECT id FROM some_rows ORDER BY id")
     ]
+    assert sorted(con.execute(query.format("some_rows")).fetchall()) == expected
+    few = con.execute(query.format("some_rows") + " WHERE id % 1000 = 7 ORDER BY id").fetchall()
+    assert few == [row for row in expected if row[0] % 1000 == 7]
