@@ -82,6 +82,7 @@ class Job:
         except BaseException as error:
             self.error = error
         finally:
+            pa.default_memory_pool().release_unused()
             self.running, self.control.ended = False, True
             _working.discard(self)
             self._finished.set()
@@ -92,7 +93,7 @@ class Job:
         if not self._started:
             self._started = self.running = True
             _working.add(self)
-            in_background(lambda: self._run(work))
+            in_background("job", lambda: self._run(work))
         finished = self._finished.wait(_TICK)
         self._progress.show(self.control, finished or self.control.cancelled)
         if finished:

@@ -36,6 +36,7 @@ from .recognition import (
 )
 
 MAX_FEATURES = 4096
+_RETURNED_ROWS = 1 << 21  # from which on freed memory is worth handing back to the system at once
 LEFT_OUT = "left out"
 _LATER = "not clustered on, and blank outside the fitted range, which later rows would leave"
 Columns = dict[str, pa.ChunkedArray]
@@ -209,6 +210,9 @@ class _Choice:
         if column.type == pa.float64() and feature.kind == NUMBER and feature.is_searched:
             blanks = np.asarray(column.is_null()) if column.null_count else None
             self.columns[feature.column] = pa.chunked_array([pa.array(row, mask=blanks)])
+            if len(column) > _RETURNED_ROWS:
+                del column
+                pa.default_memory_pool().release_unused()
 
     def require_named(self, features: list[Feature]) -> None:
         kinds = {feature.name: feature.kind for feature in features}

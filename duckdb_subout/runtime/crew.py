@@ -6,32 +6,34 @@ their small ones do, and no thread waits while there is work.
 
 import queue
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
-_idle: list[tuple[threading.Thread, queue.SimpleQueue]] = []
+_idle: dict[str, list[tuple[threading.Thread, queue.SimpleQueue]]] = defaultdict(list)
 
 
-def _serve(inbox: queue.SimpleQueue) -> None:
+def _serve(role: str, inbox: queue.SimpleQueue) -> None:
     while True:
         inbox.get()()
-        _idle.append((threading.current_thread(), inbox))
+        _idle[role].append((threading.current_thread(), inbox))
 
 
-def in_background(work: Callable[[], None]) -> None:
-    """Threads are kept, because the allocator holds freed memory for each new one separately.
+def in_background(role: str, work: Callable[[], None]) -> None:
+    """Threads are kept, each for one role, since the allocator holds freed memory for each of them.
 
     They are no ThreadPoolExecutor, which refuses work once the program's main thread has ended.
     """
     try:
-        thread, inbox = _idle.pop()
+        thread, inbox = _idle[role].pop()
     except IndexError:
         thread = None
     if thread is None or not thread.is_alive():  # as after a fork
         inbox = queue.SimpleQueue()
-        threading.Thread(target=_serve, args=[inbox], name="subout job", daemon=True).start()
+        threading.Thread(
+            target=_serve, args=[role, inbox], name=f"subout {role}", daemon=True
+        ).start()
     inbox.put(work)
 
 
@@ -44,7 +46,7 @@ def started[Result](work: Callable[[], Result]) -> Future[Result]:
         except BaseException as error:
             future.set_exception(error)
 
-    in_background(settle)
+    in_background("helper", settle)
     return future
 
 
@@ -67,7 +69,7 @@ class Crew:
         """For all waiting calls but the caller's `own`."""
         for _ in range(min(self._spare, sum(len(batch.waiting) for batch in self._open) - own)):
             self._spare -= 1
-            in_background(self.help)
+            in_background("helper", self.help)
 
     def _make_next(self, batch: _Batch) -> None:
         place, call = batch.waiting.popleft()
