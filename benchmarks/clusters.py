@@ -17,11 +17,14 @@ MEMBERS = "FROM subout.memberships('t', 'id')"
 
 
 def recovered(values: np.ndarray, truth: list[Cluster]) -> float:
-    """E4SC: how well found clusters match true ones in their cells, and true ones the found."""
     with duckdb_subout.connect() as con:
         con.register("t", common.as_table(values))
         found = con.sql(f"SELECT subspace, list(id) {MEMBERS} GROUP BY cluster_id, subspace")
-        clusters = [(set(columns), set(rows)) for columns, rows in found.fetchall()]
+        return e4sc([(set(columns), set(rows)) for columns, rows in found.fetchall()], truth)
+
+
+def e4sc(clusters: list[Cluster], truth: list[Cluster]) -> float:
+    """How well found clusters match true ones in their cells, and true ones the found."""
     scores = np.zeros((max(len(clusters), 1), len(truth)))
     for i, (columns, rows) in enumerate(clusters):
         for k, (true_columns, true_rows) in enumerate(truth):

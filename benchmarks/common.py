@@ -91,6 +91,15 @@ def markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
+def overall(ratios: Sequence[Sequence[float]]) -> list[list[str]]:
+    """Two lines for a table of speeds, whose first two columns are a name and the peer."""
+    means, worst = np.exp(np.log(ratios).mean(axis=0)), np.min(ratios, axis=0)
+    return [
+        [name, "", *(f"({ratio:.2g})" for ratio in own)]
+        for name, own in (("geometric mean", means), ("worst", worst))
+    ]
+
+
 def show(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n## {title}\n\n{markdown(header, rows)}", flush=True)
 

@@ -15,6 +15,8 @@ def matrix(table: pa.Table) -> np.ndarray:
             column = table[name].combine_chunks()
             if pa.types.is_string(column.type):
                 column = column.dictionary_encode().indices
+            elif pa.types.is_temporal(column.type):
+                column = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
             values = column.to_numpy(zero_copy_only=False).astype(np.float32)
             if column.null_count:
                 values[np.isnan(values)] = np.nanmedian(values)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from common import as_table
 
 
@@ -60,3 +61,14 @@ def objects(count: int) -> pa.Table:
     part = np.arange(count)
     a, b = np.random.default_rng(3).normal(part % 5, 0.05, (2, count))
     return pa.table({"part": part, "a": a, "b": b})
+
+
+def drawn(table: pa.Table, rows: int) -> pa.Table:
+    """So many of a table's rows, with their fractions blurred so that few are copies."""
+    random = np.random.default_rng(4)
+    table = table.take(random.integers(0, len(table), rows))
+    for j, field in enumerate(table.schema):
+        if pa.types.is_floating(field.type):
+            blurred = pc.multiply(table[j], random.normal(1, 0.001, rows))
+            table = table.set_column(j, field.name, blurred)
+    return table

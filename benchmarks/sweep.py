@@ -99,17 +99,19 @@ def partitions(rows: int, groups: int) -> list[str]:
 
 def main() -> None:
     quick = common.parser(__doc__).parse_args().quick
-    functions, clients = [], []
+    functions, clients, ratios = [], [], []
     for name, generate, rows, width in SHAPES[3 if quick else 0 :]:
         rows, width = (1000, min(width, 6)) if quick else (rows, width)
         in_sql, others = measure(generate(rows, width))
         functions.append([f"{name}, {rows:,} x {width}", *in_sql])
+        ratios.append([float(in_sql[0]) / float(cell.split()[0]) for cell in in_sql[1:]])
         clients.append([functions[-1][0], *others])
     print(f"Seconds, and in brackets times as fast as Isolation Forest. {common.machine()}.")
-    common.show("Functions in SQL", ["table", "Isolation Forest", *CALLS], functions)
+    header = ["table", "Isolation Forest", *CALLS]
+    common.show("Functions in SQL", header, functions + common.overall(ratios))
     header = ["table", "Isolation Forest", "SQLAlchemy", "forest as a script", "command line"]
     common.show("subout.outliers from other clients", header, clients)
-    sizes = [(2000, 40), (2000, 4)] if quick else [(500_000, 10_000), (500_000, 4)]
+    sizes = [(2000, 40), (2000, 4)] if quick else [(500_000, 10_000), (100_000, 500), (500_000, 4)]
     common.show(
         "Partitions of 8 columns, beside one forest for all rows",
         ["partitions", "Isolation Forest", "unpartitioned", "partitioned", "÷ unpartitioned"],

@@ -76,17 +76,21 @@ class Lookup:
     def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
         (key, pair), (kept, added) = self.find(values), self._weights
         found = kept.take(key) * below + added.take(pair)
-        if not len(rows := np.flatnonzero(found < below)):
-            return found
-        (sizes, typical, _), own = self.groups[:, key[rows]], values[self.target.column, rows]
         if self.target.edges:  # an empty range may lie just beside a full one
-            least = 1 / sizes
-        elif self.is_dependency:
-            least = 0 * sizes
-        else:  # the few rows of a rare value cannot show all the large groups that it may be in
+            least = np.append(1 / self.groups[0], 0).take(key)
+            return np.maximum(found, np.minimum(least, below))
+        if not len(rows := np.flatnonzero(found < below)) or (
+            self.is_dependency and not self.leeway
+        ):
+            return found
+        sizes, typical = (part.take(key[rows]) for part in self.groups[:2])
+        own, least = values[self.target.column].take(rows), np.zeros(len(rows))
+        if (
+            not self.is_dependency
+        ):  # a rare value's few rows cannot show all the groups it may be in
             index, overall = self._overall
             least = (sizes > _RARE) / (1 + _RARE * (overall[index.find(hashed([own]))] - 1))
-        if self.leeway and not self.target.edges:
+        if self.leeway:
             gap = np.abs(own - typical)  # it is 0 if the row itself is the typical one
             least[(gap > 0) & (gap <= np.minimum(self.leeway, _ROUNDING * np.abs(typical)))] = 1
         found[rows] = np.maximum(found[rows], np.minimum(least, below[rows]))
@@ -135,7 +139,8 @@ def count(
     hashes = hashed(part.of(values) for part in key)
     numbers, firsts = numbered(mix_in(hashes, own))
     rows, value = sizes_of(numbers), own[firsts]
-    overall_numbers = numbered(hashed([own]))[0]
+    is_coded = target.edges or not profile.is_number
+    overall_numbers = np.fmax(own, -1).astype(np.int32) if is_coded else numbered(hashed([own]))[0]
     overall = sizes_of(overall_numbers)
 
     # From here on an entry is a pair, and they are in order of key and value.

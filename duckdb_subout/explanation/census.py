@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -55,8 +56,8 @@ class Census(Protocol):
     def usual(self, j: int) -> float:
         """The number that most rows have, where any other names a segment."""
 
-    def void(self, row: int, named: list[int]) -> str:
-        """The count of several columns that shows it to be in a void, if one does."""
+    def voids(self, rows: np.ndarray, named: list[int]) -> np.ndarray:
+        """For each, the count of those features that shows it to be in a void, if one does."""
 
 
 @dataclass(frozen=True)
@@ -100,21 +101,30 @@ class GroupCensus:
     def usual(self, j: int) -> float:
         return next(own.usual for own in self.ranker.segments if own.feature == j)
 
-    def void(self, row: int, named: list[int]) -> str:
+    def voids(self, rows: np.ndarray, named: list[int]) -> np.ndarray:
         if (grid := self.grids.any_grid(named, self.ranker.subspace_features)) is None:
-            return ""
+            return np.full(len(rows), "", object)
         axes, bins = [axis.feature for axis in grid.axes], list(map(self._bins, grid.axes))
-        cell = [int(own.places(self.values[j, row])) for own, j in zip(bins, axes, strict=True)]
+        places = (
+            own.places(self.values[j, rows]).tolist() for own, j in zip(bins, axes, strict=True)
+        )
+        targets = [axes.index(j) for j in named if j in axes]
+        of_cell = cache(partial(self._void, grid.counts, bins, targets))
+        return np.array(list(map(of_cell, zip(*places, strict=True))), object)
+
+    def _void(
+        self, counts: np.ndarray, bins: list[Bins], targets: list[int], cell: tuple[int, ...]
+    ) -> str:
+        tasks.checkpoint()
         is_category = [own.feature.kind == CATEGORY for own in bins]
         if any(is_category[k] and cell[k] == len(own.edges) for k, own in enumerate(bins)):
             return ""  # it has no bin of its own
-        targets = [axes.index(j) for j in named if j in axes]
-        if (void := voids.find(grid.counts, cell, is_category, targets)) is None:
+        if (void := voids.find(counts, list(cell), is_category, targets)) is None:
             return ""
         ranges = {
             k: f"{bins[k].feature.name} {bins[k].words(own.start, own.stop)}"
             for k, own in enumerate(void.box)
-            if own.stop < grid.counts.shape[k]
+            if own.stop < counts.shape[k]
         }
         fact = Fact(void.rows, ranges.pop(void.target))
         among = f" of {void.among:,} {self.counted} with {listed(list(ranges.values()))}"

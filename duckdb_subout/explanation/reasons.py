@@ -104,10 +104,12 @@ class Reasons:
             found[at] = self._extreme(j, at, words[0, at], Facts(*(own[0, at] for own in facts)))
         is_common = (facts.rows[0] < 0) | (~is_isolated & (facts.rows[0] > _FEW))
         at = np.flatnonzero((counts > 1) & in_detail & is_common)
-        for k, opening in zip(at.tolist(), _joined(words[:, at], counts[at]), strict=True):
-            tasks.checkpoint()
-            if void := self.census.void(self.rows[k], named[: counts[k], k].tolist()):
-                found[k] = f"{opening}: {void}"
+        kinds, kind = np.unique(named[:, at], axis=1, return_inverse=True)
+        voids = np.empty(len(at), object)
+        for k, own in enumerate(kinds.T):
+            voids[kind == k] = self.census.voids(self.rows[at[kind == k]], own[own >= 0].tolist())
+        at, voids = at[voids != ""], voids[voids != ""]
+        found[at] = _joined(words[:, at], counts[at]) + ": " + voids
         is_repeated = (self.sheet.values[np.ix_(self._identifiers, self.rows)] > 1).any(axis=0)
         for k in np.flatnonzero(is_isolated & is_repeated).tolist():
             found[k] += self._repeats(self.rows[k])

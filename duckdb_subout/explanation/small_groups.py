@@ -64,5 +64,5 @@ class StackCensus:
     def usual(self, j: int) -> float:
         raise LookupError("small groups have no segments")
 
-    def void(self, row: int, named: list[int]) -> str:
-        return ""
+    def voids(self, rows: np.ndarray, named: list[int]) -> np.ndarray:
+        return np.full(len(rows), "", object)

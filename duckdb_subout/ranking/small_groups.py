@@ -131,7 +131,7 @@ def _missed(depth: int, size: int) -> np.ndarray:
     return ((rows - nearer).clip(0) / rows.clip(1)) ** (size * TILE // LANES)
 
 
-class _Pool:
+class Pool:
     """The staged rows of each group, with its median in place of a blank."""
 
     def __init__(self, stack: Stack, rows: np.ndarray) -> None:
@@ -195,7 +195,7 @@ class StackRanker:
     space: _Space
     held: np.ndarray  # as `placeholder_rows` gives them
     extremes: Extremes
-    pool: _Pool
+    pool: Pool
     is_central: np.ndarray
     usual: np.ndarray  # as `Isolation` has them
     distances: np.ndarray  # of the fitted rows
@@ -278,7 +278,7 @@ def fit(shared: Shared, stack: Stack) -> tuple[StackRanker, Scores]:
     within, judged = _Space(shared, plain), space.judged(shared.features, shared.columns)
     numbers = extremes.with_ends(shared.features, judged)
     far_out = extremes.of_sample(numbers, plain.flat(plain.values[numbers]), sizes)
-    pool = _Pool(stack, rows := within.rows(within.fitted, group))
+    pool = Pool(stack, rows := within.rows(within.fitted, group))
     near, is_central = pool.near(rows, group), stack.is_row
     for _ in range(isolation.PASSES):
         rough = pool.distances(near, is_central, isolation.ROUGH_SIZE)[0]

@@ -56,6 +56,18 @@ def test_connected_sets_of_weighted_rows(seed, n, width, span, eps, min_pts, min
     )
 
 
+@seeded(30)
+@given(seeds, st.sampled_from([0, 1e3, 1e9, 1e20]), st.sampled_from([1e-12, 1e-8, 1e-5]))
+def test_neighbours_that_float32_cannot_tell_are_counted_exactly(seed, apart, blur):
+    rng = np.random.default_rng(seed)
+    values = rng.integers(0, 9, (200, 2)) + rng.normal(0, blur, (200, 2))
+    values[::2] += apart
+    space = Space(values.T.copy(), np.ones(200), np.zeros(2, bool))
+    found = clusters_in(space, (0, 1), Density(1.0, 4, 1))
+    expected = naive.connected_sets(values, 1.0, 4, 1)
+    assert sorted(sorted(c.rows[c.dense]) for c in found) == sorted(sorted(d) for _, d in expected)
+
+
 @seeded(60)
 @given(seeds, sizes, widths, spans, radii, st.integers(1, 4), st.sampled_from([(), (0,)]))
 def test_a_region_holds_rows_with_enough_cores_near(seed, n, width, span, eps, enough, kinds):
