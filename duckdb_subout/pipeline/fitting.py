@@ -136,6 +136,7 @@ def _stacked(plan: Plan, rows_of: dict[int, np.ndarray]) -> Fitted:
     mined = tasks.spread(_mine_batch, (plan.settings, plan.ranked), batches)
     found, everyone = Fitted({}, [], batches), np.arange(sizes.max())
     for batch, own, (clusterings, verdicts) in zip(batches, places, mined, strict=True):
+        tasks.checkpoint()
         stack = batch.stack
         for group, start, clustering in zip(batch.groups, stack.starts, clusterings, strict=True):
             n = clustering.model.rows_sampled
