@@ -43,7 +43,7 @@ def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.A
     """Lists of names, from their places in `names` end to end and each list's length."""
     offsets = np.zeros(len(counts) + 1, np.int64)
     np.cumsum(counts, out=offsets[1:])
-    return pa.LargeListArray.from_arrays(offsets, pa.DictionaryArray.from_arrays(columns, names))
+    return pa.LargeListArray.from_arrays(offsets, names.take(columns))
 
 
 def one_each(entries: pa.Array) -> Answer:
@@ -59,8 +59,12 @@ def none(function: str) -> pa.Array:
 
 def taken(entries: pa.Array, rows: np.ndarray) -> pa.Array:
     """Rows mostly come back in the order they were sent, which saves copying."""
-    is_run = (rows[1:] - rows[:-1] == 1).all()
-    return entries.slice(int(rows[0]), len(rows)) if is_run else entries.take(rows)
+    if (rows[1:] - rows[:-1] != 1).any():
+        return entries.take(rows)
+    fields = entries.slice(
+        int(rows[0]), len(rows)
+    ).flatten()  # DuckDB 1.5 ignores a struct's offset
+    return pa.StructArray.from_arrays(fields, fields=list(entries.type))
 
 
 def lists(

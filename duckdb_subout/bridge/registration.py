@@ -16,7 +16,9 @@ from . import sources
 from .udfs import UDFS
 
 _MARK = "duckdb_subout functions of "
-_DELAY = 32  # batches that `score` reads ahead: so many rows outweigh the Python of a block
+# Batches that `score` reads ahead: so many rows outweigh the Python of a block. On DuckDB 1.5 each
+# doubles the time that it takes to plan a correlated call.
+_DELAY = 8 if duckdb.__version__.startswith("1.") else 32
 _lock = threading.Lock()  # UDFs belong to the database, and creating one twice fails
 
 

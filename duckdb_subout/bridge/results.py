@@ -23,7 +23,7 @@ from .schemas import NOTHING, require_free_names
 
 
 def feature_names(model: Model) -> pa.Array:
-    return pa.array([feature.name for feature in model.features])
+    return pa.array([feature.name for feature in model.features], pa.large_string())
 
 
 def _masked(values: np.ndarray, absent: np.ndarray) -> pa.Array:

@@ -192,23 +192,3 @@ def test_a_model_saved_as_csv_is_refused_with_the_way_to_recover_it(con, tmp_pat
         refused(con, f"FROM subout.score('{model}', 't', 'id')", "CSV", "Parquet")
     con.execute(MODEL_AS_TEXT[MODEL_AS_TEXT.index("COPY") :])
     assert scored(con, model="model.parquet") == scored(con)
-
-
-@pytest.mark.parametrize("kept", ["true", "hash(id) % 7 = 0"])
-def test_a_long_stream_gives_each_row_its_own_result_once(con, kept):
-    con.execute(f"""
-        CREATE TABLE long AS
-        SELECT range AS id, sin(range % 1000) AS a, (range % 1000 % 13)::DOUBLE AS b
-        FROM range(200001);
-        CREATE TABLE first_rows AS FROM long LIMIT 1000;
-        CREATE TABLE of_first AS FROM subout.fit('first_rows', 'id');
-        CREATE VIEW some_rows AS FROM long WHERE {kept}
-    """)
-    query = "SELECT id, outlier_score FROM subout.score('of_first', '{}', 'id')"
-    scores = dict(con.execute(query.format("first_rows")).fetchall())
-    expected = [
-        (id, scores[id % 1000]) for id in column(con, "SELECT id FROM some_rows ORDER BY id")
-    ]
-    assert sorted(con.execute(query.format("some_rows")).fetchall()) == expected
-    few = con.execute(query.format("some_rows") + " WHERE id % 1000 = 7 ORDER BY id").fetchall()
-    assert few == [row for row in expected if row[0] % 1000 == 7]

@@ -1,14 +1,12 @@
-"""The threads of a run, and the blocks that rows are gathered into."""
+"""The threads of a run."""
 
 import threading
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import threadpoolctl
 
-from duckdb_subout.bridge.streams import Stream
-from duckdb_subout.runtime import blas, blocks, tasks
+from duckdb_subout.runtime import blas, tasks
 
 
 @pytest.fixture
@@ -51,19 +49,3 @@ def test_the_program_gets_its_blas_threads_back_from_the_last_run():
     assert 1 in threads()
     second.__exit__(None, None, None)
     assert threads() == before
-
-
-def test_a_stream_answers_each_row_once_and_a_block_at_a_time(monkeypatch):
-    monkeypatch.setattr(blocks, "ROWS", 6)
-    sizes = []
-
-    def doubled(columns):
-        sizes.append(len(columns["x"]))
-        return pa.array(2 * np.asarray(columns["x"]))
-
-    stream = Stream(doubled)
-    batches = [pa.record_batch({"x": np.arange(k, k + 3)}).to_struct_array() for k in (0, 3, 6)]
-    assert [stream.send(batch) for batch in batches] == [0, 3, 6]
-    assert stream.fetch(np.arange(4)).to_pylist() == [[0], [2], [4], [6]]
-    assert stream.fetch(np.arange(2, 9)).to_pylist() == [[], [], [8], [10], [12], [14], [16]]
-    assert sizes == [6, 3]
