@@ -10,7 +10,8 @@ CREATE MACRO $subout._follows_time(__subout_model, __subout_reading) AS contains
 
 -- The job only loads the model. Source rows stream past it, so they need not fit in memory. Each
 -- step of the delay holds back a batch, so that Python has a whole block when it is asked for the
--- first result. The last window keeps filters from dropping rows whose results are waiting.
+-- first result. The rows carry the job along, since a join to it after that could gather them all.
+-- The last window keeps filters from dropping rows whose results are waiting.
 CREATE MACRO $subout._score_streamed(
     __subout_arguments, __subout_reading, __subout_names, __subout_everything,
     __subout_source, __subout_meta, __subout_model
@@ -27,18 +28,23 @@ SELECT __subout_key, __subout_result
 FROM (
     SELECT
         __subout_key,
-        unnest(__subout_score((FROM __subout_loaded), __subout_position)) AS __subout_result
+        unnest(__subout_score(__subout_job, __subout_position)) AS __subout_result
     FROM $delay_starts(
         SELECT
-            struct_pack(*COLUMNS(
-                lambda __subout_c: $subout._returns(__subout_c, __subout_names, __subout_everything)
-            )) AS __subout_key,
-            unnest(__subout_feed(
-                (FROM __subout_loaded), $subout._for_arrow(struct_pack(*COLUMNS(*)))
-            )) AS __subout_position
+            __subout_key,
+            __subout_done[5:]::UUID AS __subout_job,
+            unnest(__subout_feed(__subout_done, __subout_row)) AS __subout_position
         FROM (
-            SELECT *, NULL::BOOLEAN AS __subout_end
-            FROM $subout._read(__subout_source, 'score', __subout_reading)
+            SELECT
+                struct_pack(*COLUMNS(lambda __subout_c:
+                    $subout._returns(__subout_c, __subout_names, __subout_everything)
+                )) AS __subout_key,
+                $subout._for_arrow(struct_pack(*COLUMNS(*))) AS __subout_row,
+                (FROM __subout_loaded) AS __subout_done
+            FROM (
+                SELECT *, NULL::BOOLEAN AS __subout_end
+                FROM $subout._read(__subout_source, 'score', __subout_reading)
+            )
         )
     )$delay_ends
 )

@@ -5,9 +5,9 @@ delivered; its connection began another query; DuckDB let go of the last batch t
 or calls have stopped, which a watchdog notices.
 """
 
-import secrets
 import threading
 import time
+import uuid
 import weakref
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -39,10 +39,14 @@ _working: set[Job] = set()  # cancelled or not
 _interrupted = threading.Event()
 
 
+def token_of(id: uuid.UUID | str) -> str:
+    return f"job {id}"
+
+
 class Job:
     def __init__(self, function: str, arguments: Mapping[str, Any], control: tasks.Control) -> None:
         self.function, self.arguments, self.control = function, arguments, control
-        self.token = f"job {secrets.token_hex(16)}"
+        self.token = token_of(uuid.uuid4())
         self.connection, self.query = arguments["query"].values()
         # Source rows pass it by, so it cannot count them.
         self.streams = function in ("score", "drift") and arguments["source"] is None

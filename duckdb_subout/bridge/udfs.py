@@ -140,8 +140,8 @@ def feed(token: pa.ChunkedArray, rows: pa.ChunkedArray) -> pa.Array:
         return pa.LargeListArray.from_arrays(places, places[:-1] + job.result.send(whole(rows)))
 
 
-def score(token: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
-    job = jobs.find(token[0].as_py())
+def score(id: pa.ChunkedArray, positions: pa.ChunkedArray) -> pa.Array:
+    job = jobs.find(jobs.token_of(id[0].as_py()))
     with tasks.controlled(job.control):
         return job.deliver(job.result.fetch(whole(positions).to_numpy()))
 

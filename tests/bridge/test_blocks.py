@@ -44,6 +44,16 @@ def test_a_long_stream_gives_each_row_its_own_result_once(con, kept):
     assert few == [row for row in expected if row[0] % 1000 == 77]
 
 
+def test_a_stream_reads_little_more_than_is_asked_for(con, monkeypatch):
+    sent, send = [], Stream.send
+    monkeypatch.setattr(Stream, "send", lambda *own: sent.append(len(own[1])) or send(*own))
+    con.execute(
+        "CREATE VIEW many AS SELECT id, sin(id) AS a, id % 13 AS b FROM range(2000000) r(id)"
+    )
+    assert column(con, "SELECT id FROM subout.score('model', 'many', 'id') LIMIT 2") == [0, 1]
+    assert sum(sent) < 200_000
+
+
 def test_a_stream_can_read_a_correlated_source(con):
     scored = (
         "WITH z AS (FROM head WHERE id % 3 = k) SELECT count(*) FROM subout.score('model', 'z')"
