@@ -28,12 +28,12 @@ def planted(groups: int, size: int) -> tuple[np.ndarray, list]:
 
 
 def voids(groups: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Two of six columns fill three corners of a square. One row in 200 lies in the fourth."""
+    """Each of five pairs of columns fills three corners of a square. One row in 200 lies in the
+    fourth corner of the first pair."""
     random = np.random.default_rng(size)
-    values, labels = random.random((n := groups * size, 6)), random.random(n) < 0.005
-    corner = np.where(labels, 3, random.integers(0, 3, n))
-    values[:, :2] = random.normal(np.column_stack(np.divmod(corner, 2)), 0.03)
-    return values, labels
+    labels, corner = random.random(n := groups * size) < 0.005, random.integers(0, 3, (n, 5))
+    corner[labels, 0] = 3
+    return random.normal(np.hstack(np.divmod(corner, 2)), 0.03), labels
 
 
 def both_ways(values: np.ndarray, truth: np.ndarray | list, size: int) -> list[str]:
