@@ -61,9 +61,8 @@ def taken(entries: pa.Array, rows: np.ndarray) -> pa.Array:
     """Rows mostly come back in the order they were sent, which saves copying."""
     if (rows[1:] - rows[:-1] != 1).any():
         return entries.take(rows)
-    fields = entries.slice(
-        int(rows[0]), len(rows)
-    ).flatten()  # DuckDB 1.5 ignores a struct's offset
+    # DuckDB 1.5 ignores a struct's offset.
+    fields = entries.slice(int(rows[0]), len(rows)).flatten()
     return pa.StructArray.from_arrays(fields, fields=list(entries.type))
 
 

@@ -15,6 +15,7 @@ from .. import options
 from ..errors import SuboutError
 from ..features.columns import whole
 from ..runtime import tasks
+from ..runtime.blocks import fields_of
 from . import answers, interrupts, jobs, shutdown, sources
 from .jobs import Job
 from .schemas import RESULTS, SENTINEL, sql_type
@@ -27,12 +28,6 @@ _REPEATED = (
 _LONGEST_MESSAGE = 4000
 _plans = itertools.count()
 _NOT_CONSTANT = "options must be constants; to try several values, use UNION ALL"
-
-
-def _fields(rows: pa.ChunkedArray) -> dict[str, pa.Array]:
-    """A struct's fields. Flattening it would abort the process on a UNION."""
-    packed = whole(rows)
-    return {field.name: packed.field(k) for k, field in enumerate(packed.type)}
 
 
 def plan(is_run: pa.ChunkedArray) -> pa.Array:
@@ -58,7 +53,7 @@ def check(arguments: Mapping[str, Any]) -> None:
 
 def open_job(function: pa.ChunkedArray, given: pa.ChunkedArray, query: pa.ChunkedArray) -> pa.Array:
     """A job's token, or an error message."""
-    fields = _fields(given)
+    fields = fields_of(whole(given))
     keys = fields.pop("keys", None)  # stay in Arrow, which holds values that Python cannot
     arguments = {name: values[0].as_py() for name, values in fields.items()}
     arguments |= {"query": query[0].as_py(), "keys": keys if keys and keys[0].is_valid else None}

@@ -85,9 +85,8 @@ class Lookup:
             return found
         sizes, typical = (part.take(key[rows]) for part in self.groups[:2])
         own, least = values[self.target.column].take(rows), np.zeros(len(rows))
-        if (
-            not self.is_dependency
-        ):  # a rare value's few rows cannot show all the groups it may be in
+        # A rare value's few rows cannot show all the groups it may be in.
+        if not self.is_dependency:
             index, overall = self._overall
             least = (sizes > _RARE) / (1 + _RARE * (overall[index.find(hashed([own]))] - 1))
         if self.leeway:

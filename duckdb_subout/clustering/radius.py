@@ -1,12 +1,11 @@
 """A group's own radius, and the density-connected set that the group is at that radius."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from ..cells.keys import hashed
 from ..features.sampling import distinct_rows
-from ..kernels.lookups import NO_KEYS, mix_in
 from .chance import PROBES
 from .clusters import Cluster, Density, Group, Space, block, clusters_in
 from .nearest import filled, in_units, nearest
@@ -24,8 +23,7 @@ LEAST = 1e-6  # the radius of equal rows, and in the automatic scale far below a
 
 def _distinct(points: np.ndarray, categorical: np.ndarray) -> Space:
     """Equal rows as one, in the order of their first."""
-    hashes = reduce(mix_in, np.ascontiguousarray(points), NO_KEYS)
-    order, starts = distinct_rows(points, hashes)
+    order, starts = distinct_rows(points, hashed(points))
     first = np.minimum.reduceat(order, starts[:-1])
     turn = np.argsort(first)
     return Space(points.take(first[turn], axis=1), np.diff(starts)[turn].astype(float), categorical)

@@ -278,9 +278,8 @@ def choose(
     if not prefix:  # the meta table is only clustered
         last += [c for j, own in read.items() for c in choice.calendars(own.feature, values[j])]
         last += choice.repeats()
-    for place, (feature, own) in enumerate(
-        first + last
-    ):  # in place: a copy would double the memory
+    # In place, since a copy would double the memory.
+    for place, (feature, own) in enumerate(first + last):
         if not np.may_share_memory(own, values[place]):
             values[place] = own
             choice.share(feature, values[place])

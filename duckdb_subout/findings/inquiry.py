@@ -99,22 +99,26 @@ class Inquiry:
         """Of the group that judges the most rows."""
         return self.inspection.model(int(np.append(sizes_of(self.inspection.group), 0).argmax()))
 
+    def _in_order(self, j: int) -> np.ndarray:
+        if j not in self._ordered:
+            values = self.sheet.values[j]
+            self._ordered[j] = np.sort(values[np.isfinite(values)])
+        return self._ordered[j]
+
     def median(self, j: int) -> float:
         """New rows may all be wrong, so a stored model gives it."""
         if self.sheet.is_new:
             return self.rules.profiles[j].typical
-        ordered = self.others(j, np.empty(0, int))
+        ordered = self._in_order(j)
         middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1]
         return float(middle.mean()) if len(middle) else np.nan
 
     def others(self, j: int, rows: np.ndarray) -> np.ndarray:
         """A feature's finite values in order, without those of some distinct `rows`."""
-        values = self.sheet.values[j]
-        if j not in self._ordered:
-            self._ordered[j] = np.sort(values[np.isfinite(values)])
+        values, ordered = self.sheet.values[j], self._in_order(j)
         own = np.sort(values[rows[np.isfinite(values[rows])]])
         copy = np.arange(len(own)) - np.searchsorted(own, own)
-        return np.delete(self._ordered[j], np.searchsorted(self._ordered[j], own) + copy)
+        return np.delete(ordered, np.searchsorted(ordered, own) + copy)
 
     def flags(self, parts: Iterable[np.ndarray]) -> np.ndarray:
         """For the rows that are in any of the parts."""

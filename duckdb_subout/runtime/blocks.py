@@ -11,14 +11,18 @@ import pyarrow as pa
 ROWS, _BYTES = 1 << 17, 1 << 25
 
 
+def fields_of(rows: pa.StructArray) -> dict[str, pa.Array]:
+    """Flattening the struct would abort the process on a UNION."""
+    return {field.name: rows.field(k) for k, field in enumerate(rows.type)}
+
+
 class Block(NamedTuple):
     first: int  # the position of its first row
     batches: list[pa.StructArray]
 
     def table(self) -> pa.Table:
-        """Flattening the struct would abort the process on a UNION."""
         rows = pa.concat_arrays(self.batches) if len(self.batches) > 1 else self.batches[0]
-        return pa.table({field.name: rows.field(k) for k, field in enumerate(rows.type)})
+        return pa.table(fields_of(rows))
 
 
 class Blocks:

@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import sys
 from pathlib import Path
 
 import duckdb
@@ -296,7 +295,6 @@ def test_every_command_and_flag_is_documented(subout):
         assert flags and not {flag for flag in flags - derived if flag not in manual}
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_entities_of_a_file_and_of_new_rows(subout):
     dated = "SELECT *, strftime(DATE '2026-01-13' + item::INT, '%d.%m.%Y') AS day FROM 'items.csv'"
     duckdb.execute(f"COPY ({dated}) TO 'dated.csv' (DELIMITER ';')")

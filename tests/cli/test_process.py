@@ -29,6 +29,7 @@ def test_help_imports_no_heavy_library():
     assert all(flag_name(option.name) in done.stdout for option in OPTIONS)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_a_terminal_shows_progress_and_ctrl_c_exits_cleanly():
     endless = (
         "import sys, time; from duckdb_subout.clustering import guided\n"
