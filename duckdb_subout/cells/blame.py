@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime import tasks
+from .copies import Copies, Rows
 from .model import CellModel
 
 EXAMINED = 2.0  # a row with less evidence is not worth a second look
@@ -30,8 +31,13 @@ class Blamed(NamedTuple):
     doubt: np.ndarray  # the evidence with that of the other cells, which orders them better
     is_examined: np.ndarray  # and so left blank when the later cells of its row were judged
 
-    def take(self, places: np.ndarray) -> Blamed:
+    def take(self, places: Rows) -> Blamed:
         return Blamed(*(own[places] for own in self))
+
+    def for_all(self, copies: Copies) -> Blamed:
+        """From the cells of the distinct rows."""
+        rows, places = copies.spread(self.row)
+        return self.take(places)._replace(row=rows)
 
     @staticmethod
     def lone(rows: np.ndarray, features: np.ndarray, evidence: np.ndarray) -> Blamed:

@@ -10,8 +10,9 @@ from ..features.sampling import Order
 from ..runtime import tasks
 from . import judging, learning, patterns, segments, verdict
 from .blame import EXAMINED, Blamed
+from .copies import Copies, Rows, rows_of
 from .model import CellModel
-from .sheet import Rows, Sheet, rows_of
+from .sheet import Sheet
 from .texts import TextRules
 
 
@@ -30,6 +31,7 @@ class Kept:
     is_sample: bool = False
     # The row, place and evidence of each doubtful cell that `values` do not show.
     outside: np.ndarray = field(default_factory=lambda: np.empty((3, 0)))
+    copies: Copies | None = None  # among the `values`, if they have been looked for
 
     @staticmethod
     def of(sheet: Sheet, rows: Rows) -> Kept:
@@ -39,7 +41,8 @@ class Kept:
             codes, counts = sheet.texts[j].tally(rows)
             if len(codes):
                 text_rules[sheet.names[j]] = _text_rules(sheet.texts[j].values.take(codes), counts)
-        return Kept(rows_of(sheet.values, rows), text_rules, sheet.blank_words, sheet.cells)
+        values, copies = rows_of(sheet.values, rows), sheet.copies(rows)
+        return Kept(values, text_rules, sheet.blank_words, sheet.cells, copies=copies)
 
     def to_store(self, sheet: Sheet, rows: Rows) -> Kept:
         """Complete without the `rows` that it was made `of`, and in an order of its own."""
@@ -47,14 +50,15 @@ class Kept:
         found, order = found.take(found.evidence > EXAMINED), np.lexsort(self.values)
         outside = np.array([np.argsort(order)[found.row], found.feature, found.evidence], float)
         outside = outside[:, np.lexsort(outside)]
-        return replace(self, values=self.values.take(order, axis=1), outside=outside)
+        return replace(self, values=self.values.take(order, axis=1), outside=outside, copies=None)
 
     def _with_text(self, model: CellModel, categories: dict[str, TextRules]) -> CellModel:
         return replace(model, text_rules=categories | self.text_rules, blank_words=self.blank_words)
 
     def learnt(self, features: list[Feature], firm: Order | None = None) -> CellModel:
         """See `learning.learn`."""
-        model = learning.learn(self.values, features, self.cells, self.is_sample, firm)
+        copies = self.copies or Copies(self.values)
+        model = learning.learn(self.values, copies, features, self.cells, self.is_sample, firm)
         categories = {}
         for feature, profile in zip(features, model.profiles, strict=True):
             if profile.counts.size and not feature.part:

@@ -105,12 +105,13 @@ class Formula:
         is_past = (np.maximum(computed, own) <= low) | (np.minimum(computed, own) >= high)
         return holds, applies & ~(holds | is_past | (error <= _ROUNDINGS * tolerance))
 
-    def counted(self, values: np.ndarray) -> Formula:
+    def counted(self, values: np.ndarray, weights: np.ndarray | None = None) -> Formula:
         """With its bounds and counts in these rows, in some of which it holds."""
-        own = values[self.column, self.tested(values)[0]]
-        found = replace(self, bounds=(float(own.min()), float(own.max())), holds=len(own))
-        broken, rows = found.tested(values)[1], self._applies(values)
-        return replace(found, broken=int(broken.sum()), rows=int(rows.sum()))
+        own = values[self.column, holds := self.tested(values)[0]]
+        found = replace(self, bounds=(float(own.min()), float(own.max())))
+        flags = holds, found.tested(values)[1], self._applies(values)
+        counts = [int(own.sum() if weights is None else weights[own].sum()) for own in flags]
+        return replace(found, holds=counts[0], broken=counts[1], rows=counts[2])
 
     def mended(self, j: int, values: np.ndarray, profile: Profile) -> tuple[np.ndarray, np.ndarray]:
         """The values with column j solved for and rounded, and flags for where it then holds."""

@@ -9,9 +9,10 @@ import numpy as np
 
 from ..runtime import tasks
 from .blame import Blamed, blame
+from .copies import Rows, rows_of
 from .model import CellModel
 from .profiles import without_placeholders
-from .sheet import Rows, Sheet, rows_of
+from .sheet import Sheet
 from .texts import STRAY, Faults
 from .verdict import repeated
 
@@ -115,7 +116,8 @@ def find(sheet: Sheet, model: CellModel, rows: Rows) -> Blamed:
         for value, count in () if j in model.exempt else profile.placeholders:
             is_held = sheet.values[j, rows] == value
             found.append(_lone(j, is_held * np.float32(repeated(model.sure, count))))
-    blamed = Blamed.joined([*found, in_matrix(sheet, model, rows)])
+    copies = sheet.copies(rows)
+    blamed = Blamed.joined([*found, in_matrix(sheet, model, copies.among(rows)).for_all(copies)])
     return _with_respelt(blamed, rows_of(sheet.respelt, rows), model) if sheet.is_new else blamed
 
 

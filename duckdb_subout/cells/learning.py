@@ -14,6 +14,7 @@ from ..features.sampling import Order
 from ..runtime import tasks
 from . import estimate_search, formula_sets, lookup_search, lookups, robust, verdict
 from .columns import SampleColumn
+from .copies import Copies
 from .estimates import Estimate
 from .formula_sets import DEGREE, Trial
 from .formulas import Formula
@@ -49,7 +50,8 @@ def _candidates(columns: list[SampleColumn], sample: np.ndarray) -> list[list[Sa
 
 
 class _Search(NamedTuple):
-    values: np.ndarray
+    values: np.ndarray  # of the distinct rows
+    weights: np.ndarray | None
     sample: np.ndarray
     larger: Callable[[], np.ndarray]
     model: CellModel  # with no rules yet
@@ -58,7 +60,7 @@ class _Search(NamedTuple):
         self, column: SampleColumn, key: tuple[KeyPart, ...], target: KeyPart, strength: float
     ) -> Lookup:
         tasks.checkpoint()
-        return lookups.count(key, target, strength, self.values, column.profile)
+        return lookups.count(key, target, strength, self.values, column.profile, self.weights)
 
     def _as_dependency(self, lookup: Lookup) -> Lookup:
         return lookup.as_dependency(self.model.sure, self.model.profiles)
@@ -102,7 +104,8 @@ class _Search(NamedTuple):
             ):
                 given = start[0].given if start[0] else []
                 trials.append(Trial(column, sorted(own, key=lambda c: c.place not in given), most))
-        return [own.counted(self.values) for own in formula_sets.choose(trials, self.sample)]
+        found = formula_sets.choose(trials, self.sample)
+        return [own.counted(self.values, self.weights) for own in found]
 
     @np.errstate(all="ignore")
     def rules(
@@ -159,7 +162,12 @@ def unlearnt(cells: int) -> CellModel:
 
 @np.errstate(all="ignore")
 def learn(
-    values: np.ndarray, features: list[Feature], cells: int, is_sample: bool, firm: Order | None
+    values: np.ndarray,
+    copies: Copies,
+    features: list[Feature],
+    cells: int,
+    is_sample: bool,
+    firm: Order | None,
 ) -> CellModel:
     """From `values[feature, row]`, of a table with so many `cells`.
 
@@ -183,13 +191,13 @@ def learn(
     )
     if n < _MIN_ROWS or len(order) < 2 or len(exempt) == len(order):
         return model
-    values = without_placeholders(profiles, values)
+    values = without_placeholders(profiles, copies.values)
 
     @cache
     def larger() -> np.ndarray:
-        return values.take(sampling.sample_rows(hashes, _MEDIAN_ROWS), axis=1)
+        return values.take(copies.places(sampling.sample_rows(hashes, _MEDIAN_ROWS)), axis=1)
 
-    search = _Search(values, np.array([c.values for c in by_place]), larger, model)
+    search = _Search(values, copies.weights, np.array([c.values for c in by_place]), larger, model)
     columns = [column for column in columns if features[column.place].part != REPEATS]
     others = _candidates(columns, search.sample)
     others = [[] if c.place in exempt else own for c, own in zip(columns, others, strict=True)]

@@ -131,16 +131,24 @@ def _middles(target: KeyPart, profile: Profile, bins: np.ndarray) -> np.ndarray:
 
 
 def count(
-    key: tuple[KeyPart, ...], target: KeyPart, strength: float, values: np.ndarray, profile: Profile
+    key: tuple[KeyPart, ...],
+    target: KeyPart,
+    strength: float,
+    values: np.ndarray,
+    profile: Profile,
+    weights: np.ndarray | None = None,
 ) -> Lookup:
-    """A lookup over all of `values[column, row]`, the same in any order of the rows."""
+    """A lookup over all of `values[column, row]`, the same in any order of the rows.
+
+    Each stands for so many equal rows as it has `weights`.
+    """
     own = target.of(values)
     hashes = hashed(part.of(values) for part in key)
     numbers, firsts = numbered(mix_in(hashes, own))
-    rows, value = sizes_of(numbers), own[firsts]
+    rows, value = sizes_of(numbers, weights), own[firsts]
     is_coded = target.edges or not profile.is_number
     overall_numbers = np.fmax(own, -1).astype(np.int32) if is_coded else numbered(hashed([own]))[0]
-    overall = sizes_of(overall_numbers)
+    overall = sizes_of(overall_numbers, weights)
 
     # From here on an entry is a pair, and they are in order of key and value.
     order = np.argsort(value)

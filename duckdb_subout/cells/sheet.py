@@ -13,14 +13,10 @@ from ..features import columns, text_values
 from ..features.columns import CATEGORY, Column
 from ..features.feature import Feature
 from ..runtime import tasks
+from .copies import Copies, Rows, find_copies, rows_of
 from .keys import sizes_of
 
-Rows = np.ndarray | slice
 _BLANK_SHARE, _BLANK_ROWS = 0.05, 10  # a word that is so common among numbers stands for no value
-
-
-def rows_of(values: np.ndarray, rows: Rows) -> np.ndarray:
-    return values[:, rows] if isinstance(rows, slice) else values.take(rows, axis=1)
 
 
 class Texts(NamedTuple):
@@ -70,6 +66,21 @@ class Sheet:
     @property
     def cells(self) -> int:
         return self.values.shape[1] * (len(self.names) - sum(bool(f.part) for f in self.features))
+
+    def _find_copies(self, rows: Rows) -> Copies:
+        """Categories that a stored model never saw share one code."""
+        values, are_new = rows_of(self.values, rows), None
+        for j in filter(self.is_category, range(len(values) * self.is_new)):
+            if (own := values[j] == len(self.features[j].labels)).any():
+                are_new = own if are_new is None else are_new | own
+        return find_copies(values, are_new)
+
+    @cached_property
+    def _copies(self) -> Copies:
+        return self._find_copies(slice(None))
+
+    def copies(self, rows: Rows = slice(None)) -> Copies:
+        return self._copies if isinstance(rows, slice) else self._find_copies(rows)
 
     def _text(self, j: int) -> Texts | None:
         if j >= len(self.features):

@@ -38,6 +38,13 @@ def _hashes(values: np.ndarray, ranges: np.ndarray, columns: list[int]) -> np.nd
     return hashes
 
 
+def exact_hashes(values: np.ndarray) -> np.ndarray:
+    """Of rows, for no other use than to tell them apart. None is 0."""
+    width = len(values)
+    ranges = np.array([np.zeros(width), np.ones(width)])
+    return _hashes(np.ascontiguousarray(values), ranges, list(range(width))) | np.uint64(1)
+
+
 def _column_order(values: np.ndarray, ranges: np.ndarray) -> list[int]:
     """By where each column's mean lies in its range, which neither names nor units change."""
     spans = tasks.chunks(values.shape[1], len(values))

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..cells import fitting, judging, segments
 from ..cells.blame import Blamed
+from ..cells.copies import Rows, rows_of
 from ..cells.fitting import Kept
 from ..cells.model import CellModel
-from ..cells.sheet import Rows, Sheet, rows_of
+from ..cells.sheet import Sheet
 from ..explanation.doubts import Doubts
 from ..features import keys
 from ..features.columns import Column

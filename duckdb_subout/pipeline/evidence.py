@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from ..cells.copies import Rows
 from ..cells.profiles import without_placeholders
-from ..cells.sheet import Rows, Sheet
+from ..cells.sheet import Sheet
 from ..clustering.model import NO_CLUSTER
 from ..explanation.doubts import Doubts
 from ..explanation.episodes import Narrator
@@ -99,7 +100,7 @@ class Evidence:
 
     def _in_unit(self, unit: int, rows: np.ndarray, in_detail: np.ndarray) -> np.ndarray:
         census, scores = self.model.census(unit, self.sheet, self.group), self._alone.take(rows)
-        found, at = np.empty(len(rows), object), scores.cause != CONTRADICTS
+        found, at = np.empty(len(rows), object), np.flatnonzero(scores.cause != CONTRADICTS)
         found[at] = Reasons(census, self.sheet, rows[at], scores.take(at)).evidence(in_detail[at])
         order = np.argsort(rows)
         for doubts in self.contradictions(unit, rows):  # as `cells` would put them

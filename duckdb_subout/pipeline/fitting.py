@@ -84,16 +84,19 @@ def _fit_and_judge(plan: Plan, group: Group) -> tuple[Fit, Verdicts | None]:
         clustering = find_clusters(table, plan.settings)
         return Fit(GroupModel(n, clustering.model), clustering, sample), None
 
+    copies = (sheet := Sheet({}, features, values, [])).copies()
+
     def search() -> tuple[Clustering, np.ndarray]:
         tasks.announce("searching")
         found = find_clusters(table, plan.settings)
-        return found, placed(found.model, values, found.primary(n), is_any=True)
+        primary = None if (own := found.primary(n)) is None else own[copies.firsts]
+        return found, placed(found.model, copies.values, primary, is_any=True)[copies.numbers]
 
     def rank() -> tuple[Ranker, Scores, Cases | None]:
         tasks.announce("fitting the ranking")
         own = order if width == len(values) else sampling.order_of(values, categorical)
         cases = None if plan.known is None else Cases.of(values, own.hashes, group.of(plan.known))
-        return *ranker.fit(Sheet({}, features, values, []), own, cases, plan.groups), cases
+        return *ranker.fit(sheet, own, cases, plan.groups), cases
 
     # Exact search fills all threads by itself, and may be refused.
     is_exact = search_for(plan.settings) == "exact"

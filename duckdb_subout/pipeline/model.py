@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..cells.copies import Rows, rows_of
 from ..cells.fitting import Kept
 from ..cells.model import CellModel
-from ..cells.sheet import Rows, Sheet, rows_of
+from ..cells.sheet import Sheet
 from ..clustering.model import ClusterModel
 from ..explanation.census import Census, GroupCensus
 from ..explanation.grids import Grids
@@ -64,13 +65,14 @@ class GroupModel:
         return self.ranking.fitted[0] if isinstance(self.ranking, KeptRows) else self.ranking
 
     def judge(self, sheet: Sheet, rows: Rows) -> Verdicts:
-        values = rows_of(sheet.values, rows)
         if self.clusters.rule is None:
-            return Verdicts.blank(values.shape[1], TOO_FEW_ROWS)
+            return Verdicts.blank(rows_of(sheet.values[:1], rows).shape[1], TOO_FEW_ROWS)
+        copies = sheet.copies(rows)
         scores, found = tasks.together(
-            lambda: self.ranker.score(sheet, rows), lambda: placed(self.clusters, values, None)
+            lambda: self.ranker.score(sheet, copies.among(rows)),
+            lambda: placed(self.clusters, copies.values, None),
         )
-        return Verdicts.of(found, scores)
+        return Verdicts.of(found, scores).take(copies.numbers)
 
 
 @dataclass(frozen=True)

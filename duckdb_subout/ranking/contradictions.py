@@ -7,12 +7,13 @@ import numpy as np
 
 from ..cells import fitting, judging, segments
 from ..cells.blame import EXAMINED, Blamed, blame_worst
+from ..cells.copies import Rows
 from ..cells.estimates import Estimate, scaled
 from ..cells.expectation import expect
 from ..cells.fitting import Kept
 from ..cells.model import CellModel
 from ..cells.profiles import QUANTILES, without_placeholders
-from ..cells.sheet import Rows, Sheet
+from ..cells.sheet import Sheet
 from ..cells.verdict import SLACK
 from ..features.sampling import Order, sample_rows
 from ..kernels.neighbours import MAX_NAMED
@@ -153,13 +154,15 @@ class Contradictions:
 def learn(
     sheet: Sheet, order: Order, followers: Followers, groups: int
 ) -> tuple[Contradictions, Blamed] | None:
-    """From all the rows of one of so many `groups`. It also gives their blamed cells."""
+    """From all the rows of one of so many `groups`. It also gives the blamed cells of the
+    distinct ones."""
     fewest = max(_FEWEST_ROWS, _ROWS_A_GROUP * groups)
     trust = min((sheet.values.shape[1] / fewest - 1) / (_ENOUGH - 1), 1)
     if trust <= 0:
         return None
-    rules = Kept(sheet.values, {}, {}, sheet.cells).learnt(sheet.features, order)
-    blamed, values = _blamed(rules, sheet, slice(None)), sheet.values
+    values, copies = sheet.values, sheet.copies()
+    rules = Kept(values, {}, {}, sheet.cells, copies=copies).learnt(sheet.features, order)
+    blamed = (distinct := _blamed(rules, sheet, copies.firsts)).for_all(copies)
     rules = fitting.calibrated(rules, sheet.features, values, blamed, sheet.cells)
     some = blamed.take(sample_rows(order.hashes[blamed.row], WITNESSES))
     sample = without_placeholders(rules.profiles, followers.sample)
@@ -173,4 +176,4 @@ def learn(
                 misses.append(np.array([np.full(len(own), j), own]))
     tails = upper_tails(np.vstack([-errors, errors]), is_deep=True)
     weight, n = len(blamed.row) / max(len(some.row), 1), values.shape[1]
-    return Contradictions(rules, trust, tails, np.hstack(misses), weight, n, followers), blamed
+    return Contradictions(rules, trust, tails, np.hstack(misses), weight, n, followers), distinct

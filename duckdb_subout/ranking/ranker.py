@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..cells.sheet import Rows, Sheet, rows_of
+from ..cells.copies import Rows, rows_of
+from ..cells.sheet import Sheet
 from ..features import sampling
 from ..features.feature import are_categories
 from ..features.sampling import Order
@@ -48,7 +49,9 @@ class Scores(NamedTuple):
         return Scores(score, unsteered, np.zeros(n, np.int8), np.zeros(n, np.int16), named, by)
 
     def take(self, rows: Rows) -> Scores:
-        return Scores(*(part[rows] for part in self))
+        return Scores(
+            *(part[rows] if isinstance(rows, slice) else part.take(rows, 0) for part in self)
+        )
 
 
 def only_named(rows: np.ndarray, features: np.ndarray, named: np.ndarray) -> np.ndarray:
@@ -237,7 +240,7 @@ class Cases(NamedTuple):
 def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[Ranker, Scores]:
     """A ranker for the rows of a sheet, which is one of so many `groups`, and their scores."""
     features, values, hashes = sheet.features, sheet.values, order.hashes
-    sample = values.take(order.sample, axis=1)
+    sample, copies = values.take(order.sample, axis=1), sheet.copies()
     judged = space.judged(features, order.columns)
     far_out = extremes.learn(features, judged, values, sample)
     plain = extremes.blanked(far_out.placeholders, sample)
@@ -248,7 +251,7 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
 
     def by_rules() -> tuple[Contradictions | None, tuple[np.ndarray, np.ndarray] | None]:
         learnt = contradictions.learn(sheet, order, Followers(within, plain), groups)
-        return (learnt[0], learnt[0].of(learnt[1], values)) if learnt else (None, None)
+        return (learnt[0], learnt[0].of(learnt[1], copies.values)) if learnt else (None, None)
 
     def by_distances() -> tuple[Ranker, _Signals]:
         broad, narrow = tasks.together(
@@ -257,16 +260,17 @@ def fit(sheet: Sheet, order: Order, cases: Cases | None, groups: int) -> tuple[R
         )
         ranker = Ranker(sample, within, broad, far_out, narrow, None, [])
         tasks.announce("scoring")
-        return ranker, ranker._signals(values)
+        return ranker, ranker._signals(copies.values)
 
     (rules, contradicted), (ranker, signals) = tasks.together(by_rules, by_distances)
     ranker, signals = replace(ranker, contradictions=rules), signals.completed(contradicted)
-    segments = company.segments(features, order.columns, values, sample, signals.scores)
-    found = (ranker := replace(ranker, segments=segments))._combined(values, signals)
-    if len(remote := np.flatnonzero(found.score > REMOTE)) > 1:
+    scores = rows_of(signals.scores, copies.numbers)
+    segments = company.segments(features, order.columns, values, sample, scores)
+    found = (ranker := replace(ranker, segments=segments))._combined(copies.values, signals)
+    if len(remote := np.flatnonzero((found.score > REMOTE)[copies.numbers])) > 1:
         witnesses = ranker.staged(_some(values, hashes, remote, company.WITNESSES))
         clumps = Clumps(witnesses, len(remote) / len(witnesses), len(hashes))
         ranker = replace(ranker, clumps=clumps)
     if cases is not None:
         ranker = replace(ranker, known_cases=known_cases.learn(rows, *map(ranker.staged, cases)))
-    return ranker, ranker._finished(values, found)
+    return ranker, ranker._finished(copies.values, found).take(copies.numbers)
