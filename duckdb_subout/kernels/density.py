@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel, step
-from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat
-from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_points, weight_near, wholly_within
+from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat, store, sum_of
+from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_boxes, weight_near, wholly_within
 
 SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
 _ROUNDING = 2.0**-22  # four times that of a float32
@@ -33,44 +33,34 @@ def project(
 
 
 @step
-def _roughly(points: np.ndarray, eps: float) -> np.ndarray:
-    """A tree's points as float32, in units of `eps` from the first. Weights stay as they are."""
-    rough, width = np.empty(points.shape, np.float32), points.shape[1] - 1
-    for leaf in range(len(points)):
-        for j in range(width + 1):
-            origin, unit = (points[0, j, 0], 1 / eps) if j < width else (0.0, 1.0)
+def _roughly(exact: np.ndarray, origin: np.ndarray, eps: float) -> np.ndarray:
+    """A tree's points or boxes as float32, in units of `eps` from the `origin`. Weights stay."""
+    rough, last = np.empty(exact.shape, np.float32), exact.shape[1] - 1
+    for j in range(last + 1):
+        start, unit = (origin[j % len(origin), 0], 1 / eps) if j < last else (0.0, 1.0)
+        for node in range(len(exact)):
             for lane in range(LANES):
-                rough[leaf, j, lane] = min(
-                    max((points[leaf, j, lane] - origin) * unit, -_FAR), _FAR
-                )
+                rough[node, j, lane] = min(max((exact[node, j, lane] - start) * unit, -_FAR), _FAR)
     return rough
 
 
 @helper
-def _count_near(
-    rough: np.ndarray, leaf: int, other: int, lanes: int, limits: Any, sure: Any, possible: Any
-) -> Any:
-    """Add to each point of `leaf` the weight of those in some lanes of `other` that are within the
-    first and the second of two `limits`."""
-    width, at = np.uintp(rough.shape[1] - 1), np.uintp(other)
-    while lanes:  # two at a time; a spare place counts for nothing
-        p, rest = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
-        q, lanes = np.uintp(first_bit(rest | 1 << 15)), rest & (rest - 1)
-        a = b = splat(np.float32(0))
+def _count_near(rough: Tree, node: int, lanes: int, row: np.ndarray, limits: Any) -> Any:
+    """The weight within the first and the second of two `limits` of `row[0]`, in some `lanes` of a
+    node whose children are leaves."""
+    points, boxes, links, _ = rough
+    width, none = np.uintp(row.shape[1]), splat(np.float32(0))
+    near = at_most(to_boxes(boxes, node - len(points), row), limits[1]) & lanes
+    sure, possible, first, steps = none, none, links[node, FIRST], count_bits(near) + 1
+    while near:
+        leaf, near, squares = np.uintp(first + first_bit(near)), near & (near - 1), none
         for j in range(width):
-            own = load(rough, (leaf, j, 0))
-            x, y = own - rough[at, j, p], own - rough[at, j, q]
-            a, b = fused(x, x, a), fused(y, y, b)
-        v, w, none = rough[at, width, p], rough[at, width, q] * (rest != 0), splat(np.float32(0))
-        sure = (
-            sure + replace(none, at_most(a, limits[0]), v) + replace(none, at_most(b, limits[0]), w)
-        )
-        possible = (
-            possible
-            + replace(none, at_most(a, limits[1]), v)
-            + replace(none, at_most(b, limits[1]), w)
-        )
-    return sure, possible
+            gap = load(points, (leaf, j, 0)) - row[0, j]
+            squares = fused(gap, gap, squares)
+        weights = load(points, (leaf, width, 0))
+        sure = sure + replace(none, at_most(squares, limits[0]), weights)
+        possible = possible + replace(none, at_most(squares, limits[1]), weights)
+    return sum_of(sure), sum_of(possible), steps
 
 
 @helper
@@ -108,52 +98,63 @@ def _rough_limits(box: np.ndarray) -> tuple[Any, Any]:
 
 @helper
 def _dense_lanes(
-    tree: Tree, rough: np.ndarray, leaf: int, lanes: int, limit: float, min_pts: float, scratch: Any
+    tree: Tree, rough: Tree, leaf: int, lanes: int, limit: float, min_pts: float, scratch: Any
 ) -> tuple[int, int]:
     """Definition 1 for some lanes of a leaf. Also returns how many vector steps it took.
 
     It counts in float32, and again exactly for a row that rounding leaves in doubt.
     """
-    (points, boxes, links, _), (box, rough_box, stack) = tree, scratch
+    (points, boxes, links, _), (box, rough_box, row, counts, stack) = rough, scratch
     leaves, width = len(points), box.shape[1]
-    _bound(points, leaf, lanes, box)
-    _bound(rough, leaf, lanes, rough_box)
-    sure = possible = splat(np.float32(0))
+    _bound(points, leaf, lanes, rough_box)
+    for side in range(2):
+        store(counts, (side, 0), splat(np.float32(0)))
     limits, open_lanes, steps = _rough_limits(rough_box), lanes, 0
     # Outwards from the leaf itself: in a dense region the first few leaves settle it.
-    stack[0], top, searched, skip = leaf, 1, leaf, -1
+    top, searched, skip, enough = 0, leaf, -1, splat(np.float32(min_pts))
     while open_lanes and min_pts < _COUNTED:
         if not top:
             skip, searched = searched, links[searched, PARENT]
             if searched < 0:
-                lanes &= ~open_lanes | at_most(splat(np.float32(min_pts)), possible)
+                lanes &= ~open_lanes | at_most(enough, load(counts, (1, 0)))
                 open_lanes &= lanes
                 break
             stack[0], top = searched, 1
         top -= 1
         node, steps = stack[top], steps + 2
-        if node < leaves:
-            near = at_most(to_points(rough, node, rough_box), limits[1]) & links[node, FILLED]
-            sure, possible = _count_near(rough, leaf, node, near, limits, sure, possible)
-            steps += count_bits(near)
-        else:
-            near = at_most(gaps(tree, node, box), limit) & links[node, FILLED]
-            if node == searched:
-                near &= ~(1 << (skip - links[node, FIRST]))
-            inside = wholly_within(tree, node, box, limit) & near if near else 0
+        near = at_most(to_boxes(boxes, node - leaves, rough_box), limits[1]) & links[node, FILLED]
+        if node == searched and skip >= leaves:
+            near &= ~(1 << (skip - links[node, FIRST]))
+        if near:
+            inside = wholly_within(boxes, node - leaves, rough_box, limits[0]) & near
+            weight = sum_of(
+                replace(splat(np.float32(0)), inside, load(boxes, (node - leaves, 2 * width, 0)))
+            )
+            for side in range(2):
+                store(counts, (side, 0), load(counts, (side, 0)) + weight)
             near &= ~inside
-            while inside:
-                weight = boxes[node - leaves, 2 * width, first_bit(inside)]
-                sure, possible, inside = sure + weight, possible + weight, inside & (inside - 1)
+            open_lanes &= ~at_most(enough, load(counts, (0, 0)))
+        if links[node, FIRST] >= leaves:
             while near:
                 stack[top] = links[node, FIRST] + first_bit(near)
                 near, top = near & (near - 1), top + 1
-        open_lanes &= ~at_most(splat(np.float32(min_pts)), sure)
+            continue
+        rest = open_lanes if near else 0
+        while rest:
+            own, rest = first_bit(rest), rest & (rest - 1)
+            lane = np.uintp(own)
+            for j in range(np.uintp(width)):
+                row[0, j] = row[1, j] = points[np.uintp(leaf), j, lane]
+            sure, possible, taken = _count_near(rough, node, near, row, limits)
+            counts[0, lane] += sure
+            counts[1, lane] += possible
+            open_lanes &= ~((counts[0, lane] >= min_pts) << own)
+            steps += taken
     while open_lanes:
-        lane = open_lanes & -open_lanes
-        _bound(points, leaf, lane, box)
-        lanes ^= lane * (weight_near(tree, box, limit, min_pts, stack) < min_pts)
-        open_lanes, steps = open_lanes ^ lane, steps + int(min_pts)
+        own = open_lanes & -open_lanes
+        _bound(tree[0], leaf, own, box)
+        lanes ^= own * (weight_near(tree, box, limit, min_pts, stack) < min_pts)
+        open_lanes, steps = open_lanes ^ own, steps + int(min_pts)
     return lanes, steps
 
 
@@ -250,10 +251,17 @@ def connected_sets(
     another; flags for the dense ones; the end of each set; and the number of vector steps. It gives
     up on `stop`, or past `allowance` steps.
     """
-    points, _, links, rows = tree
+    points, boxes, links, rows = tree
     width, limit = points.shape[1] - 1, eps * eps
     box, stack = np.empty((2, width), np.float64), np.empty(STACK, np.int64)
-    rough, scratch = _roughly(points, eps), (box, np.empty((2, width), np.float64), stack)
+    rough = (
+        _roughly(points, points[0, :width], eps),
+        _roughly(boxes, points[0, :width], eps),
+        links,
+        rows,
+    )
+    rough_box, row = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
+    scratch = box, rough_box, row, np.empty((2, LANES), np.float32), stack
     marks = np.empty((6, len(links)), np.int64)
     dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
     for node in range(len(links)):

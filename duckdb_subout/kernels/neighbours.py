@@ -55,34 +55,87 @@ def stage(points: np.ndarray, limits: np.ndarray, rarity: np.ndarray, starts: An
 
 
 @helper
-def _add_gap(total: Any, other: Any, value: Any, cap: Any, is_sum: bool) -> Any:
-    gap = smaller(absolute(other - value), cap)
-    return total + gap if is_sum else larger(total, gap)
+def _from_tile(tiles: np.ndarray, tile: int, k: Any) -> Any:
+    a, b = load(tiles, (tile, k, 0)), load(tiles, (tile, k, LANES))
+    return a, b, load(tiles, (tile, k, 2 * LANES)), load(tiles, (tile, k, 3 * LANES))
 
 
 @helper
-def to_tile(row: np.ndarray, tiles: np.ndarray, gains: np.ndarray, tile: int, is_sum: bool) -> Any:
-    """The distances to a tile's reference rows, as four vectors."""
+def _gaps(row: np.ndarray, tiles: np.ndarray, tile: int, k: Any) -> Any:
+    (p, q, r, s), value, cap = _from_tile(tiles, tile, k), splat(row[VALUE, k]), row[CAP, k]
+    p, q = smaller(absolute(value - p), cap), smaller(absolute(value - q), cap)
+    return p, q, smaller(absolute(value - r), cap), smaller(absolute(value - s), cap)
+
+
+@helper
+def _times(totals: Any, gains: np.ndarray, tile: int) -> Any:
+    a, b = totals[0] * load(gains, (tile, 0)), totals[1] * load(gains, (tile, LANES))
+    return (
+        a,
+        b,
+        totals[2] * load(gains, (tile, 2 * LANES)),
+        totals[3] * load(gains, (tile, 3 * LANES)),
+    )
+
+
+@helper
+def to_tile(row: np.ndarray, tiles: np.ndarray, gains: np.ndarray, tile: int) -> Any:
+    """The sums of the gaps to a tile's reference rows, as four vectors."""
     a = b = c = d = splat(np.float32(0))
     for k in range(tiles.shape[1]):
-        value, cap = splat(row[VALUE, k]), splat(row[CAP, k])
-        a = _add_gap(a, load(tiles, (tile, k, 0)), value, cap, is_sum)
-        b = _add_gap(b, load(tiles, (tile, k, LANES)), value, cap, is_sum)
-        c = _add_gap(c, load(tiles, (tile, k, 2 * LANES)), value, cap, is_sum)
-        d = _add_gap(d, load(tiles, (tile, k, 3 * LANES)), value, cap, is_sum)
-    a, b = a * load(gains, (tile, 0)), b * load(gains, (tile, LANES))
-    return a, b, c * load(gains, (tile, 2 * LANES)), d * load(gains, (tile, 3 * LANES))
+        p, q, r, s = _gaps(row, tiles, tile, k)
+        a, b, c, d = a + p, b + q, c + r, d + s
+    return _times((a, b, c, d), gains, tile)
 
 
 @helper
-def _gather(rows: np.ndarray, i: int, columns: np.ndarray, row: np.ndarray) -> bool:
-    """Returns whether the row has a value in each of them."""
-    is_whole = True
-    for k in range(len(columns)):
-        j = np.uintp(columns[k])
+def _largest_gaps(row: np.ndarray, tiles: np.ndarray, tile: int, order: Any, capped: Any) -> Any:
+    a = b = c = d = splat(np.float32(0))
+    for place in range(capped):
+        p, q, r, s = _gaps(row, tiles, tile, order[place])
+        a, b, c, d = larger(a, p), larger(b, q), larger(c, r), larger(d, s)
+    for place in range(capped, np.uintp(len(order))):
+        (p, q, r, s), value = _from_tile(tiles, tile, order[place]), splat(row[VALUE, order[place]])
+        a, b = larger(a, absolute(value - p)), larger(b, absolute(value - q))
+        c, d = larger(c, absolute(value - r)), larger(d, absolute(value - s))
+    return a, b, c, d
+
+
+@helper
+def _summed_gaps(
+    row: np.ndarray, tiles: np.ndarray, tile: int, order: Any, capped: Any, own: Any
+) -> Any:
+    """A gap with no cap takes half the steps as 2 max(a, b) - a - b, since the sums of a and b are
+    known. The row's `own` and the tile's were added up in this order, so equal rows give 0."""
+    a = b = c = d = splat(np.float32(0))
+    if capped < np.uintp(len(order)):
+        for place in range(capped, np.uintp(len(order))):
+            p, q, r, s = _from_tile(tiles, tile, order[place])
+            value = splat(row[VALUE, order[place]])
+            a, b = a + larger(value, p), b + larger(value, q)
+            c, d = c + larger(value, r), d + larger(value, s)
+        p, q, r, s = _from_tile(tiles, tile, len(order))
+        a, b, c, d = a - own + (a - p), b - own + (b - q), c - own + (c - r), d - own + (d - s)
+    for place in range(capped):
+        p, q, r, s = _gaps(row, tiles, tile, order[place])
+        a, b, c, d = a + p, b + q, c + r, d + s
+    return a, b, c, d
+
+
+@helper
+def _gather(
+    rows: np.ndarray, i: int, columns: np.ndarray, order: np.ndarray, capped: int, row: np.ndarray
+) -> tuple[bool, Any, Any]:
+    """Returns whether the row has a value in each column; how many need their cap in this row; and
+    the sum of the others."""
+    is_whole, has_blank, own = True, False, np.float32(0)
+    for place in range(len(order)):
+        k, j = order[place], np.uintp(columns[order[place]])
         row[VALUE, k], row[CAP, k] = rows[i, VALUE, j], rows[i, CAP, j]
         is_whole &= row[CAP, k] > 0
-    return is_whole
+        if place >= capped:
+            has_blank, own = has_blank | (row[CAP, k] == 0), own + row[VALUE, k]
+    return is_whole, np.uintp(len(order) if has_blank else capped), own
 
 
 @helper
@@ -95,6 +148,8 @@ def _is_screened(best: Any, screen: float, is_first: bool) -> bool:
 def distances(
     rows: np.ndarray,
     columns: np.ndarray,
+    order: np.ndarray,
+    capped: int,
     tiles: np.ndarray,
     gains: np.ndarray,
     selves: np.ndarray,
@@ -107,6 +162,9 @@ def distances(
 ) -> np.ndarray:
     """Each row's distance in some `columns`, averaged over rounds.
 
+    The `order` lists places in `columns`. After the first `capped`, their caps are FAR or 0, and
+    the tiles have one more column with the sum of those.
+
     For a row without blanks, a distance of 0 counts as the reference row's `selves`, so that it is
     not its own neighbour.
     Only a row that is beyond `levels[round]` goes on to the next. One that is within `screen` in
@@ -115,29 +173,46 @@ def distances(
     without gains; `references[place, column]` are that round's tiles by row.
     """
     found, row = np.empty(len(rows), np.float32), np.zeros((2, len(columns) + LANES), np.float32)
-    lanes = np.empty(LANES, np.float32)
-    for i in range(len(rows)):
-        itself = np.float32(0 if _gather(rows, i, columns, row) else -1)
-        total, rounds, tile = 0.0, 0, ZERO
-        while rounds == 0 or (rounds <= len(levels) and total > levels[rounds - 1] * rounds):
+    lanes, totals = np.empty(LANES, np.float32), np.empty(len(rows), np.float64)
+    waiting, left = np.empty(len(rows), np.int64), len(rows)
+    for turn in range(len(levels) + 1):  # a round's tiles stay in the first cache for all rows
+        count, left, has_parts = left, 0, turn == 0 and len(parts) > 0
+        for place in range(count):
+            i = waiting[place] if turn else place
+            is_whole, with_cap, own = _gather(rows, i, columns, order, capped, row)
             best, which = splat(np.float32(FAR)), splat(np.float32(0))
-            for _ in range(size):
-                place = tile * TILE
-                for gaps in to_tile(row, tiles, gains, tile, is_sum):
-                    own = replace(gaps, at_most(gaps, itself), load(selves, (place,)))
-                    which = replace(which, ~at_most(best, own), place)
-                    best, place = smaller(own, best), place + LANES
-                tile += 1
-                if screen >= 0 and rounds == 0 and _is_screened(best, screen, tile == 1):
+            for tile in range(turn * size, (turn + 1) * size):
+                if is_sum:
+                    gaps = _summed_gaps(row, tiles, tile, order, with_cap, own)
+                else:
+                    gaps = _largest_gaps(row, tiles, tile, order, with_cap)
+                a, b, c, d = _times(gaps, gains, tile)
+                least, at = smaller(smaller(a, b), smaller(c, d)), tile * TILE
+                if is_whole and at_most(least, 0):
+                    a, b = _unless_self(a, selves, at), _unless_self(b, selves, at + LANES)
+                    c = _unless_self(c, selves, at + 2 * LANES)
+                    d = _unless_self(d, selves, at + 3 * LANES)
+                    least = smaller(smaller(a, b), smaller(c, d))
+                if has_parts:
+                    first = replace(splat(np.float32(3 * LANES)), at_most(c, least), 2 * LANES)
+                    first = replace(replace(first, at_most(b, least), LANES), at_most(a, least), 0)
+                    which = replace(first + at, at_most(best, least), which)
+                best = smaller(least, best)
+                if screen >= 0 and turn == 0 and _is_screened(best, screen, tile == 0):
                     best = splat(np.float32(0))
                     break
-            total += np.float64(sum_of(best)) / LANES
-            rounds += 1
-            if rounds == 1 and len(parts):
+            if has_parts:
                 store(lanes, (0,), which)
                 _add_parts(row, references, lanes, parts[i])
-        found[i] = total / rounds
+            totals[i] = np.float64(sum_of(best)) / LANES + (totals[i] if turn else 0.0)
+            found[i], waiting[left] = totals[i] / (turn + 1), i
+            left += turn < len(levels) and totals[i] > levels[turn] * (turn + 1)
     return found
+
+
+@helper
+def _unless_self(gaps: Any, selves: np.ndarray, place: int) -> Any:
+    return replace(gaps, at_most(gaps, 0), load(selves, (place,)))
 
 
 @helper
@@ -158,7 +233,7 @@ def nearest(rows: np.ndarray, tiles: np.ndarray, gains: np.ndarray) -> np.ndarra
     for i in range(len(rows)):
         best, tile = splat(np.float32(FAR)), ZERO
         while tile < len(tiles):
-            for own in to_tile(rows[i], tiles, gains, tile, True):
+            for own in to_tile(rows[i], tiles, gains, tile):
                 best = smaller(own, best)
             tile += 1
         store(lanes, (0,), best)
@@ -175,7 +250,7 @@ def count_within(rows: np.ndarray, tiles: np.ndarray, gains: Any, reach: np.ndar
     for i in range(len(rows)):
         count, tile = 0, ZERO
         while tile < len(tiles):
-            for own in to_tile(rows[i], tiles, gains, tile, True):
+            for own in to_tile(rows[i], tiles, gains, tile):
                 count += count_bits(at_most(own, reach[i]))
             tile += 1
         counts[i] = count
@@ -186,18 +261,26 @@ def count_within(rows: np.ndarray, tiles: np.ndarray, gains: Any, reach: np.ndar
 def strongest(excess: np.ndarray, features: np.ndarray) -> np.ndarray:
     """For each row of `excess[row, column]`: the `features` of the columns that hold most of it,
     the largest first, and then -1. A column with NaN is never named."""
-    named, left = np.empty((len(excess), MAX_NAMED), np.int16), np.empty(len(features), np.float32)
-    for i in range(len(excess)):
-        rest, least = np.float32(0), np.float32(-FAR / 2)
-        for k in range(len(left)):
-            left[k] = excess[i, k] if excess[i, k] > -FAR else -FAR
-            rest += max(left[k], np.float32(0)) * np.float32(_NAMED_SHARE)
+    named, none = np.empty((len(excess), MAX_NAMED), np.int16), splat(np.float32(0))
+    left, found = np.empty((len(features), LANES), np.float32), np.empty(LANES, np.float32)
+    for begin in range(0, len(excess), LANES):  # a row in each lane
+        count, rest, least, is_open = min(LANES, len(excess) - begin), none, none - FAR / 2, -1
+        for lane in range(LANES):
+            for k in range(len(features)):
+                left[k, lane] = excess[np.uintp(begin + min(lane, count - 1)), k]
+        for k in range(len(features)):
+            rest = rest + larger(load(left, (k, 0)), 0) * _NAMED_SHARE
         for place in range(MAX_NAMED):
-            most, best = np.float32(-FAR), 0
-            for k in range(len(left) if place == 0 or rest > 0 else 0):
-                best = k if left[k] > most else best
-                most = max(most, left[k])
-            named[i, place] = features[best] if most >= least else -1
-            rest = rest - most if most >= least else np.float32(0)
-            least, left[best] = most * np.float32(_MINOR) if place == 0 else least, -FAR
+            most, best = none - FAR, none
+            for k in range(len(features) if is_open else 0):
+                own = larger(load(left, (k, 0)), most)
+                best, most = replace(splat(np.float32(k)), at_most(own, most), best), own
+            store(found, (0,), best)
+            is_open &= at_most(least, most)
+            for lane in range(count):
+                column = np.uint32(found[lane])
+                named[begin + lane, place] = features[column] | (is_open >> lane & 1) - 1
+                left[column, lane] = -FAR
+            rest, least = rest - most, least if place else most * _MINOR
+            is_open &= ~at_most(rest, 0)
     return named

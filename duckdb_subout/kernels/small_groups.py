@@ -54,7 +54,7 @@ def to_all(rows: np.ndarray, group: np.ndarray, tiles: np.ndarray, gains: np.nda
     for i in range(len(rows)):
         place = 0
         for tile in range(tiles.shape[1]):
-            for own in to_tile(rows[i], tiles[group[i]], gains[group[i]], tile, True):
+            for own in to_tile(rows[i], tiles[group[i]], gains[group[i]], tile):
                 store(found, (i, place), own)
                 place += LANES
     return found

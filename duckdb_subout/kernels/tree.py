@@ -207,27 +207,31 @@ def to_points(points: np.ndarray, leaf: int, box: np.ndarray) -> Any:
 
 
 @helper
-def gaps(tree: Tree, node: int, box: np.ndarray) -> Any:
-    """The same to a node's points or children."""
-    points, boxes, _, _ = tree
-    if node < len(points):
-        return to_points(points, node, box)
-    width, total = np.uintp(box.shape[1]), splat(0.0)
+def to_boxes(boxes: np.ndarray, inner: int, box: np.ndarray) -> Any:
+    """The same from the children of an inner node, by its place in `boxes`."""
+    width, total = np.uintp(box.shape[1]), splat(boxes.dtype.type(0))
     for j in range(width):
-        low = load(boxes, (node - len(points), j, 0))
-        high = load(boxes, (node - len(points), width + j, 0))
+        low, high = load(boxes, (inner, j, 0)), load(boxes, (inner, width + j, 0))
         gap = larger(larger(low - box[1, j], splat(box[0, j]) - high), 0.0)
         total = total + gap * gap
     return total
 
 
 @helper
-def wholly_within(tree: Tree, node: int, box: np.ndarray, limit: float) -> int:
-    """Children of an inner node that lie within the squared distance `limit` of all of `box`."""
-    inner, width = node - len(tree[0]), box.shape[1]
-    total = splat(0.0)
+def gaps(tree: Tree, node: int, box: np.ndarray) -> Any:
+    """The same from a node's points or children."""
+    points, boxes, _, _ = tree
+    if node < len(points):
+        return to_points(points, node, box)
+    return to_boxes(boxes, node - len(points), box)
+
+
+@helper
+def wholly_within(boxes: np.ndarray, inner: int, box: np.ndarray, limit: float) -> int:
+    """Those children that lie within the squared distance `limit` of all of `box`."""
+    width, total = np.uintp(box.shape[1]), splat(boxes.dtype.type(0))
     for j in range(width):
-        low, high = load(tree[1], (inner, j, 0)), load(tree[1], (inner, width + j, 0))
+        low, high = load(boxes, (inner, j, 0)), load(boxes, (inner, width + j, 0))
         span = larger(high - box[0, j], splat(box[1, j]) - low)
         total = total + span * span
     return at_most(total, limit)

@@ -3,6 +3,7 @@ over many samples."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,12 @@ def _filled(rows: np.ndarray) -> np.ndarray:
 
 
 def _tiles(values: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(values.reshape(-1, TILE, values.shape[1]).transpose(0, 2, 1))
+    """They start at a cache line, so that no vector lies across two."""
+    room = np.empty(values.size + LANES, np.float32)
+    tiles = room[-room.ctypes.data // room.itemsize % LANES :][: values.size]
+    tiles = tiles.reshape(-1, values.shape[1], TILE)
+    tiles[:] = values.reshape(-1, TILE, values.shape[1]).transpose(0, 2, 1)
+    return tiles
 
 
 def all_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,6 +66,17 @@ class Pool:
         return _filled(self.rows)
 
     @cached_property
+    def by_caps(self) -> tuple[np.ndarray, int, np.ndarray]:
+        """Its columns with a cap and then the others; how many have one; and its values, with the
+        sum of the others."""
+        is_free = self.rows[:, CAP].max(axis=0) == np.float32(neighbours.FAR)
+        sums = np.zeros(len(self.rows), np.float32)
+        for k in np.flatnonzero(is_free):
+            sums += self.values[:, k]
+        order = np.argsort(is_free, kind="stable").astype(np.uintp)
+        return order, int((~is_free).sum()), np.column_stack([self.values, sums])
+
+    @cached_property
     def selves(self) -> np.ndarray:
         """A row that equals one of them is taken to be it, unless two of them are equal."""
         numbers = numbered(row_keys(self.rows))[0]
@@ -87,12 +104,21 @@ class View:
     is_sum: bool
 
     @cached_property
-    def _model(
-        self,
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int, np.ndarray, bool]:
-        tiles = _tiles(self.pool.values.take(self.references, axis=0))
+    def _model(self) -> tuple[Any, Any, int, Any, Any, Any, int, Any, bool]:
+        order, capped, values = self.pool.by_caps
+        tiles = _tiles(values.take(self.references, axis=0))
         gains, selves = self.gains.reshape(-1, TILE), self.pool.selves[self.references]
-        return self.columns, tiles, gains, selves, self.size, self.levels, self.is_sum
+        return (
+            self.columns,
+            order,
+            capped,
+            tiles,
+            gains,
+            selves,
+            self.size,
+            self.levels,
+            self.is_sum,
+        )
 
     @cached_property
     def _first_round(self) -> np.ndarray:
