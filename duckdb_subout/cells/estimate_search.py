@@ -13,6 +13,7 @@ from . import robust
 from .columns import Grouping, SampleColumn
 from .estimates import (
     BEND,
+    FREEDOMS,
     IS,
     LINE,
     ByKey,
@@ -20,8 +21,8 @@ from .estimates import (
     Term,
     Trend,
     centres,
+    density,
     evaluate,
-    log_density,
     scaled,
 )
 from .keys import hashed, numbered, sizes_of
@@ -37,7 +38,6 @@ _SPREAD_CUTS = np.array([1, 3, 8, 16, 32]) / 64
 _CHANCE, _WORTH = 14, 0.01  # a term explains so many rows' worth of variance, and such a share
 _CODE_WORTH = 0.05  # the same for a code
 _CLIP = 6  # median errors, beyond which an error is taken for a wrong value
-_FREEDOMS = 2, 3, 4  # no lighter tail is believed: sound rows of real tables lie further out
 _QUARTILES, _WIDER = 1.35, 3  # the deviations between them; and more than chance widens that
 _UNEXPLAINED = 0.5  # of the variance; with more, hardly any value is beyond doubt wrong
 _LEAST_GAIN = 0.03  # nats a row
@@ -202,9 +202,10 @@ def _shapes() -> tuple[np.ndarray, list[tuple[float, int]], np.ndarray]:
     """Sizes of errors; scales and degrees of freedom; and each one's log density at each size."""
     sizes = 2 ** (np.arange(-40, 41) / 4)
     scales = np.geomspace(0.1, 2.5, 24).tolist()
-    shapes = [(scale, freedom) for scale in scales for freedom in _FREEDOMS]
-    logs = np.array([log_density(sizes, np.array(scale), freedom) for scale, freedom in shapes])
-    return sizes, shapes, np.logaddexp(logs, np.log(STRAYS) + log_density(sizes, np.array(8), 1))
+    shapes = [(scale, freedom) for scale in scales for freedom in FREEDOMS]
+    ones = np.ones(len(sizes))
+    found = np.array([density(sizes, scale * ones, freedom) for scale, freedom in shapes])
+    return sizes, shapes, np.log(found + STRAYS * density(sizes, 8 * ones, 1))
 
 
 def _shape(sizes: np.ndarray) -> tuple[float, float]:
@@ -222,7 +223,7 @@ def _marginal(
     knots = np.unique(np.sort(own)[(levels * len(own)).astype(int)])
     rows = np.argsort(centre)[:: len(centre) // 256 + 1]
     widths = np.hypot(spread[rows], np.gradient(knots)[:, None] / 2)
-    densities = np.exp(log_density(knots[:, None] - centre[rows], widths, freedom)).mean(axis=1)
+    densities = density(knots[:, None] - centre[rows], widths, freedom).mean(axis=1)
     return np.array([knots, np.log(densities + 0.1 / len(own) / np.gradient(knots))])
 
 

@@ -7,16 +7,19 @@ that covers products, and a price within its product. Its errors have Student's 
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..kernels.regression import add_terms, piecewise
+from ..kernels.regression import add_terms, piecewise, t_bell, widen
 from ..kernels.rows import HUGE
 from .keys import Index, KeyPart, hashed
 from .robust import RIDGE
 
 LINE, BEND, IS = "line", "bend", "is"
+FREEDOMS = 2, 3, 4  # no lighter tail is believed: sound rows of real tables lie further out
+_NO_BLANKS = np.empty(0, np.uint8)
+_LEAST_RATIO, _MOST_RATIO = np.exp([-80, 15])
 _OVERSHOOT = 0.25  # the error of a centre beyond those seen, as a share of how far beyond
 
 
@@ -60,14 +63,14 @@ class ByKey:
     def _index(self) -> Index:
         return Index(hashed([self.keys]))
 
-    def _places(self, values: np.ndarray) -> np.ndarray:
-        return self._index.find(hashed([self.part.of(values)]))
+    def places(self, values: np.ndarray) -> np.ndarray:
+        return self._index.find(hashed([self.part.of(values)])).astype(np.intp)
 
     def knows(self, values: np.ndarray) -> np.ndarray:
-        return self._places(values) >= 0
+        return self.places(values) >= 0
 
     def of(self, values: np.ndarray) -> np.ndarray:
-        return self.numbers.take(self._places(values), axis=-1)
+        return self.numbers.take(self.places(values), axis=-1)
 
 
 @dataclass(frozen=True)
@@ -85,13 +88,17 @@ class Trend:
         return list(dict.fromkeys(term.column for term in self.terms))
 
     @cached_property
-    def _by_column(self) -> dict[tuple[int, float], np.ndarray]:
-        """As `add_terms` takes them. BLAS will not do, since its rounding depends on the batch."""
-        found: dict[tuple[int, float], list] = {}
-        for term, weight, mean in zip(self.terms, self.weights, self.means, strict=True):
-            numbers = weight, mean, term.knot, (LINE, BEND, IS).index(term.form)
-            found.setdefault((term.column, term.shift), []).append(numbers)
-        return {key: np.array(own, float) for key, own in found.items()}
+    def _by_column(self) -> dict[tuple[int, float], tuple[list[int], np.ndarray]]:
+        """The places of its terms, and those as `add_terms` takes them. BLAS will not do, since its
+        rounding depends on the batch."""
+        places: dict[tuple[int, float], list[int]] = {}
+        for k, term in enumerate(self.terms):
+            places.setdefault((term.column, term.shift), []).append(k)
+        forms = [(term.knot, (LINE, BEND, IS).index(term.form)) for term in self.terms]
+        return {
+            key: (own, np.array([(self.means[k], *forms[k]) for k in own], float))
+            for key, own in places.items()
+        }
 
     @cached_property
     def _without(self) -> tuple[np.ndarray, np.ndarray]:
@@ -105,18 +112,23 @@ class Trend:
         lost = weights - found
         return (found / unit).T, np.maximum(((lost @ related) * lost).sum(axis=1), 0)
 
+    def _sums(self, columns: Any, weights: np.ndarray, blanks: np.ndarray, n: int) -> np.ndarray:
+        sums = np.full(n, self.level)
+        for (j, shift), (places, terms) in self._by_column.items():
+            own = scaled(columns[j], shift) if shift else np.ascontiguousarray(columns[j])
+            add_terms(own, terms, weights[places], blanks, sums)
+        return sums
+
     def of(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The sums, and the variance that blanks add to each."""
-        sums, variance = np.full(values.shape[1], self.level), np.zeros(values.shape[1])
-        for (j, shift), own in self._by_column.items():
-            add_terms(scaled(values[j], shift), own, sums)
+        n = values.shape[1]
+        sums, variance = self._sums(values, self.weights[:, None], _NO_BLANKS, n), np.zeros(n)
         if len(rows := np.flatnonzero(sums != sums)):
-            some, (weights, lost) = values.take(rows, axis=1), self._without
-            blanks = sum(np.isnan(some[j]) << k for k, j in enumerate(self.given))
-            terms = evaluate(self.terms, some) - self.means[:, None]
-            np.copyto(terms, 0, where=terms != terms)
-            sums[rows] = sum(weights.take(blanks, axis=1) * terms, self.level)
-            variance[rows] = lost[blanks]
+            some, (weights, lost) = {j: values[j].take(rows) for j in self.given}, self._without
+            blanks = np.zeros(len(rows), np.uint8)
+            for k, own in enumerate(some.values()):
+                blanks |= np.isnan(own).view(np.uint8) << k
+            sums[rows], variance[rows] = self._sums(some, weights, blanks, len(rows)), lost[blanks]
         return sums, variance
 
 
@@ -128,15 +140,19 @@ def centres(
     centre, variance = trend.of(values)
     if offsets is None:
         return centre, variance, np.ones(1)
-    median, runner_up, added, factor = offsets.of(values)
-    is_own = np.abs(own - centre - median) <= 1e-12 * np.abs(own)  # it may be the median itself
-    return centre + np.where(is_own, runner_up, median), variance + added, factor
+    places, (medians, runners_up, added, factors) = offsets.places(values), offsets.numbers
+    median = medians.take(places)
+    rows = np.flatnonzero(np.abs(own - centre - median) <= 1e-12 * np.abs(own))
+    median[rows] = runners_up[places[rows]]  # it may be the median itself
+    return centre + median, variance + added.take(places), factors.take(places)
 
 
-def log_density(errors: np.ndarray, spreads: np.ndarray, freedom: float) -> np.ndarray:
-    height = math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)
-    bell = np.log(1 + np.square(errors / spreads) / freedom)
-    return height - math.log(freedom * math.pi) / 2 - np.log(spreads) - (freedom + 1) / 2 * bell
+def density(errors: np.ndarray, spreads: np.ndarray, freedom: float) -> np.ndarray:
+    """Of Student's t. The two arrays have one shape."""
+    height = math.gamma((freedom + 1) / 2) / math.gamma(freedom / 2) / math.sqrt(freedom * math.pi)
+    found = t_bell(errors.ravel(), spreads.ravel(), int(freedom))
+    found *= height
+    return found.reshape(errors.shape)
 
 
 @dataclass(frozen=True)
@@ -164,23 +180,27 @@ class Estimate:
         own = scaled(values[self.column], self.shift)
         centre, variance, factor = centres(self.trend, self.offsets, own, values)
         knots, heights = self.spreads
-        spread = piecewise(centre, knots, heights) * factor
-        spread *= self.factors.of(values) if self.factors else 1
-        variance += np.square(_OVERSHOOT * (centre - centre.clip(knots[0], knots[-1])))
-        least = (
-            self.rounding * np.exp(-centre.clip(*knots[[0, -1]])) if self.shift else self.rounding
-        )
-        return own, centre, np.sqrt(np.square(np.maximum(spread, least)) + variance)
+        spread, seen = piecewise(centre, knots, heights), (float(knots[0]), float(knots[-1]))
+        if self.offsets:
+            spread *= factor
+        if self.factors:
+            spread *= self.factors.of(values)
+        least = self.rounding * np.exp(-centre.clip(*seen)) if self.shift else self.rounding
+        widen(np.maximum(spread, least, out=spread), variance, centre, seen, _OVERSHOOT)
+        return own, centre, spread
 
     def ratios(self, values: np.ndarray, below: np.ndarray | None = None) -> np.ndarray:
         """No rule is `below` it. Beyond the values seen, a wrong one follows Cauchy's law."""
         own, centre, spread = self.distribution(values)
         knots, heights = self.marginal
-        beyond = np.abs(own - own.clip(knots[0], knots[-1])) / (knots[-1] - knots[0])
-        logs = log_density(own - centre, spread, self.freedom) - piecewise(own, knots, heights)
-        rows = np.flatnonzero(beyond > 0)
-        logs[rows] += 2 * np.log1p(2 * beyond[rows])
-        return np.exp(logs.clip(-80, 15) * self.applies(values))
+        found = density(own - centre, spread, self.freedom)
+        found *= np.exp(piecewise(own, knots, -heights))
+        rows = np.flatnonzero((own < knots[0]) | (own > knots[-1]))
+        beyond = np.abs(own[rows] - own[rows].clip(knots[0], knots[-1])) / (knots[-1] - knots[0])
+        found[rows] *= np.square(1 + 2 * beyond)
+        if np.isnan(values[self.given[0]]).any():
+            found[~self.applies(values) & (found == found)] = 1
+        return found.clip(_LEAST_RATIO, _MOST_RATIO, out=found)
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         centre = self.distribution(values)[1]

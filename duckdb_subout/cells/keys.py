@@ -41,8 +41,11 @@ def numbered(hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sizes_of(numbers: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """The rows with each number from 0. Without weights, these may be a category's values."""
     if weights is None:
-        return count_keys(np.ascontiguousarray(numbers, np.int32))
+        return count_keys(
+            np.ascontiguousarray(numbers, float if numbers.dtype == float else np.int32)
+        )
     return np.bincount(numbers + 1, weights, minlength=1)[1:]
 
 
@@ -58,9 +61,9 @@ class Index:
     """Finds keys among distinct ones."""
 
     def __init__(self, hashes: np.ndarray) -> None:
-        self._hashes, self._slots = hashes, _slots(min(_SPARSE, 8 * len(hashes)) + len(hashes), 4)
-        number_keys(hashes, self._slots)
+        self.hashes, self.slots = hashes, _slots(min(_SPARSE, 8 * len(hashes)) + len(hashes), 4)
+        number_keys(hashes, self.slots)
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Their places, and -1 for one that is not there."""
-        return find_keys(self._slots, self._hashes, hashes)
+        return find_keys(self.slots, self.hashes, hashes)

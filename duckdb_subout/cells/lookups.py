@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..kernels.lookups import mix_in
+from ..kernels.lookups import look_up, mix_in
 from .keys import Index, KeyPart, hashed, numbered, sizes_of
 from .profiles import Profile
 
@@ -62,9 +62,12 @@ class Lookup:
             lift = np.where(are_stray & (rows <= SLIPS * support[key]), self.strength, lift)
         return np.append(strength / others, 1), np.append((rows - 1) * lift / others[key], 0)
 
+    def _hashes(self, values: np.ndarray) -> np.ndarray:
+        return hashed(part.of(values) for part in self.key)
+
     def find(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's place among the keys and among the pairs, or -1."""
-        hashes, (keys, pairs) = hashed(part.of(values) for part in self.key), self._indexes
+        hashes, (keys, pairs) = self._hashes(values), self._indexes
         return keys.find(hashes), pairs.find(mix_in(hashes, self.target.of(values)))
 
     @cached_property
@@ -74,14 +77,17 @@ class Lookup:
         return Index(hashed([values])), np.append(self.pairs[3, firsts], 1)
 
     def ratios(self, values: np.ndarray, below: np.ndarray) -> np.ndarray:
-        (key, pair), (kept, added) = self.find(values), self._weights
-        found = kept.take(key) * below + added.take(pair)
+        tables = (
+            (index.slots, index.hashes, weights)
+            for index, weights in zip(self._indexes, self._weights, strict=True)
+        )
+        targets = np.ascontiguousarray(self.target.of(values))
+        found, key = look_up(self._hashes(values), targets, below, *tables)
         if self.target.edges:  # an empty range may lie just beside a full one
             least = np.append(1 / self.groups[0], 0).take(key)
             return np.maximum(found, np.minimum(least, below))
-        if not len(rows := np.flatnonzero(found < below)) or (
-            self.is_dependency and not self.leeway
-        ):
+        is_final = self.is_dependency and not self.leeway
+        if is_final or not len(rows := np.flatnonzero(found < below)):
             return found
         sizes, typical = (part.take(key[rows]) for part in self.groups[:2])
         own, least = values[self.target.column].take(rows), np.zeros(len(rows))

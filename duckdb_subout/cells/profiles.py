@@ -98,7 +98,7 @@ def step_of(ordered: np.ndarray, kind: str, share: float) -> float:
 def profile(column: np.ndarray, sample: np.ndarray, kind: str, is_exact: bool) -> Profile:
     """Of all a column's values, from a sample of them."""
     ordered = np.sort(sample[np.abs(sample) < HUGE])
-    if kind == CATEGORY and len(counts := sizes_of(np.fmax(column, -1))):
+    if kind == CATEGORY and len(counts := sizes_of(column)):
         present = np.flatnonzero(counts)
         return Profile(float(counts.argmax()), counts=np.array([present, counts[present]], float))
     if not len(ordered):

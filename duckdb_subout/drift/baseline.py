@@ -144,7 +144,7 @@ class Baseline:
         assert self.model.cells is not None
         for rules in map(self.model.cells.__getitem__, self.groups):
             if isinstance(rules, Kept):
-                sizes = sizes_of(np.fmax(rules.values[j], -1))
+                sizes = sizes_of(rules.values[j])
                 counts[: len(sizes)] += sizes
             else:
                 codes, sizes = rules.profiles[j].counts

@@ -94,9 +94,13 @@ class Grids:
         for j in features:
             own = self.values[j]
             if self.features[j].kind == CATEGORY:
-                sizes = sizes_of(codes := np.fmax(own, -1).astype(np.int32))
-                most = np.count_nonzero(sizes) if len(features) == 1 else bins - 1
-                edges = np.sort(np.argsort(-sizes, kind="stable")[:most])
+                sizes = sizes_of(own)
+                if len(features) == 1:
+                    edges = np.flatnonzero(sizes)
+                    counts = np.append(sizes[edges], [0, self.rows - sizes.sum()])
+                    return Grid([Axis(j, edges.astype(float))], counts)
+                codes = np.fmax(own, -1).astype(np.intp)
+                edges = np.sort(np.argsort(-sizes, kind="stable")[: bins - 1])
                 places = np.append(np.full(len(sizes), len(edges)), len(edges) + 1)
                 places[edges] = np.arange(len(edges))
                 cells = cells * np.int32(len(edges) + 2) + places.astype(np.int32)[codes]

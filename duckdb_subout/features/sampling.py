@@ -75,7 +75,7 @@ def order_of(values: np.ndarray, categorical: np.ndarray) -> Order:
     """It ignores which categories occur outside these rows."""
     ranges, gapped = extremes(values), []
     for j in np.flatnonzero(categorical & (ranges[1] > ranges[0])):
-        seen = count_keys(np.fmax(values[j], -1).astype(np.int32)) > 0
+        seen = count_keys(np.ascontiguousarray(values[j])) > 0
         if not seen.all():
             gapped.append((j, np.append(seen.cumsum() - 1, np.nan)))
     values, own = (

@@ -1,5 +1,7 @@
 """Counting rows by key, and how well the other rows with a key predict a row's value."""
 
+from typing import Any
+
 import numpy as np
 
 from ..runtime.jit import helper, kernel
@@ -47,17 +49,21 @@ def place_in_grid(values: np.ndarray, edges: np.ndarray, size: int, cells: np.nd
             cells[begin + i] = cells[begin + i] * size + place
 
 
+@helper
+def _mixed(shorter: Any, value: float) -> Any:
+    mixed = (shorter ^ np.float64(value + 0.0).view(np.uint64)) * _MIX
+    mixed = (mixed ^ (mixed >> _HALF)) * _MIX
+    is_known = (shorter != 0) & (value == value)
+    return (mixed ^ (mixed >> _HALF)) | _ONE if is_known else np.uint64(0)
+
+
 @kernel
 def mix_in(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Hashes of keys that are one value longer, or with NO_KEYS of the values alone. A key with a
     blank in it has the hash 0."""
     longer = np.empty(len(values), np.uint64)
     for i in range(len(values)):
-        shorter = hashes[i] if len(hashes) else _ONE
-        mixed = (shorter ^ np.float64(values[i] + 0.0).view(np.uint64)) * _MIX
-        mixed = (mixed ^ (mixed >> _HALF)) * _MIX
-        is_known = (shorter != 0) & (values[i] == values[i])
-        longer[i] = (mixed ^ (mixed >> _HALF)) | _ONE if is_known else np.uint64(0)
+        longer[i] = _mixed(hashes[i] if len(hashes) else _ONE, values[i])
     return longer
 
 
@@ -66,7 +72,7 @@ def _slot(slots: np.ndarray, keys: np.ndarray, key: np.uint64) -> np.uint64:
     """Where `key` is in an open-addressing table of places in `keys`, or where it would go."""
     mask = np.uint64(len(slots) - 1)
     slot = (key >> _HALF) & mask
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
+    while slots[slot] >= 0 and keys[np.uint32(slots[slot])] != key:
         slot = (slot + _ONE) & mask
     return slot
 
@@ -100,15 +106,41 @@ def find_keys(slots: np.ndarray, keys: np.ndarray, hashes: np.ndarray) -> np.nda
 
 
 @kernel
+def look_up(
+    hashes: np.ndarray, targets: np.ndarray, below: np.ndarray, keys: Any, pairs: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: its key's weight times what is `below`, plus the weight of the pair of its key
+    and target; and the place of the key.
+
+    `keys` and `pairs` each have slots and hashes as `find_keys` takes them, and weights, of which
+    the last is for any other.
+    """
+    found, places = np.empty(len(hashes), np.float64), np.empty(len(hashes), np.int32)
+    for i in range(len(hashes)):
+        key = keys[0][_slot(keys[0], keys[1], hashes[i])]
+        pair = pairs[0][_slot(pairs[0], pairs[1], _mixed(hashes[i], targets[i]))]
+        found[i], places[i] = keys[2][key] * below[i] + pairs[2][pair], key
+    return found, places
+
+
+@kernel
 def count_keys(numbers: np.ndarray) -> np.ndarray:
-    """As `np.bincount`, which holds the GIL, for numbers that may be -1."""
-    most = -1
-    for number in numbers:
-        most = max(most, number)
-    counts = np.zeros(most + 2, np.int64)
-    for number in numbers:
-        counts[np.uint32(number + 1)] += 1
-    return counts[1:]
+    """As `np.bincount`, which holds the GIL, for whole numbers that may be -1 or NaN."""
+    places, size = np.empty(len(numbers), np.uint32), np.uint32(1)
+    for i in range(len(numbers)):
+        places[i] = np.int32(numbers[i] + 1 if numbers[i] >= 0 else 0)
+        size = np.uint32(max(size, np.uint32(places[i] + np.uint32(1))))
+    # With few keys, each count would wait for the one before it, so two halves count apart.
+    apart, half = np.uintp(size if size < _BLOCK else 0), np.uintp(len(numbers) // 2)
+    counts = np.zeros(np.int64(size + apart), np.int64)
+    for i in range(half):
+        counts[places[i]] += 1
+        counts[places[half + i] + apart] += 1
+    for i in range(half + half, np.uintp(len(numbers))):
+        counts[places[i]] += 1
+    for i in range(apart):
+        counts[i] += counts[apart + i]
+    return counts[1:size]
 
 
 @kernel

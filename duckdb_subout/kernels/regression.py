@@ -1,8 +1,11 @@
-"""Choosing the terms of a linear fit, and curves made of straight pieces."""
+"""Choosing the terms of a linear fit, and applying one: its sums, spreads and densities."""
+
+from typing import Any
 
 import numpy as np
 
-from ..runtime.jit import kernel
+from ..runtime.jit import helper, kernel
+from .rows import HUGE
 
 
 @kernel
@@ -58,14 +61,50 @@ def prune(precision: np.ndarray, owners: np.ndarray, least: float, most_owners: 
 
 
 @kernel
-def add_terms(own: np.ndarray, terms: np.ndarray, sums: np.ndarray) -> None:
-    """Add the terms of one column, whose scaled values are `own`. NaN stays NaN.
+def add_terms(
+    own: np.ndarray, terms: np.ndarray, weights: np.ndarray, sets: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add the terms of one column, whose scaled values are `own`.
 
-    Each has a weight, a mean and a knot, and is 0 for a line, 1 for a bend or 2 for a category.
+    Each has a mean and a knot, and is 0 for a line, 1 for a bend or 2 for a category. Its weight is
+    `weights[term, sets[row]]`, and a blank adds nothing. With no `sets`, it is the first, and a
+    blank makes the sum NaN.
     """
     for k in range(len(terms)):
-        weight, mean, knot, form = terms[k, 0], terms[k, 1], terms[k, 2], terms[k, 3]
-        for i in range(len(own)):
-            bent = 0.0 if own[i] < knot else own[i] - knot
-            flag = (1.0 if own[i] == knot else 0.0) + 0 * own[i]
-            sums[i] += weight * ((own[i] if form == 0 else bent if form == 1 else flag) - mean)
+        if len(sets):
+            for i in range(len(own)):
+                term = _term(own[i], terms[k, 0], terms[k, 1], terms[k, 2])
+                sums[i] += weights[k, sets[i]] * (term if term == term else 0.0)
+        else:
+            weight, mean, knot, form = weights[k, 0], terms[k, 0], terms[k, 1], terms[k, 2]
+            for i in range(len(own)):
+                sums[i] += weight * _term(own[i], mean, knot, form)
+
+
+@helper
+def _term(value: float, mean: float, knot: float, form: float) -> float:
+    value = HUGE if value > HUGE else -HUGE if value < -HUGE else value
+    bent, flag = 0.0 if value < knot else value - knot, (1.0 if value == knot else 0.0) + 0 * value
+    return (value if form == 0 else bent if form == 1 else flag) - mean
+
+
+@kernel
+def t_bell(errors: np.ndarray, spreads: np.ndarray, freedom: int) -> np.ndarray:
+    """Student's density but for its constant factor, with up to 4 degrees of freedom."""
+    found = np.empty(len(errors), np.float64)
+    for i in range(len(errors)):
+        narrowness = 1 / spreads[i]
+        square = 1 / (1 + (errors[i] * narrowness) ** 2 * (1 / freedom))
+        whole = square * square if freedom > 2 else square
+        found[i] = narrowness * whole * (1.0 if freedom & 1 else np.sqrt(square))
+    return found
+
+
+@kernel
+def widen(
+    spreads: np.ndarray, variance: np.ndarray, centres: np.ndarray, seen: Any, overshoot: float
+) -> None:
+    """Add to `spreads` a `variance`, and an error for centres beyond the ends of those `seen`."""
+    for i in range(len(spreads)):
+        beyond = overshoot * (centres[i] - max(min(centres[i], seen[1]), seen[0]))
+        spreads[i] = np.sqrt(spreads[i] ** 2 + (variance[i] + beyond**2))

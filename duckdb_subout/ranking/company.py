@@ -96,8 +96,8 @@ def segments(
         if not is_name or len(unusual) < fewest:
             continue
         usual = np.nan if kind == CATEGORY else 1.0 if is_repeats else float(middle[j])
-        codes = _codes(values[j], usual)
-        sizes, counts = sizes_of(codes), sizes_of(codes[unusual])
+        sizes = sizes_of(values[j] if kind == CATEGORY else _codes(values[j], usual))
+        counts = sizes_of(_codes(values[j, unusual], usual))
         # Several odd rows of one account are an alert, so it takes most of its rows to excuse them.
         shares = np.where((counts >= ESTABLISHED) & (not features[j].is_context), _MANY, 0.5)
         named = np.flatnonzero((counts > shares * sizes[: len(counts)]) & (counts >= fewest))
@@ -105,7 +105,8 @@ def segments(
         level = named_level(np.where(is_repeats, np.inf, sizes[named]))
         causes = high[:1] if is_repeats else high  # only isolation, the first, sees those
         for cause, rows in enumerate(causes if len(named) else ()):
-            median, gain = _within(codes[rows], named, sizes[named], scores[cause, rows])
+            codes = _codes(values[j, rows], usual)
+            median, gain = _within(codes, named, sizes[named], scores[cause, rows])
             found.append(Segments(cause, j, usual, named, np.array([median, level, gain])))
     return found
 

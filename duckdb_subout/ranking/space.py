@@ -134,7 +134,7 @@ def learn(features: list[Feature], order: Order, values: np.ndarray, sample: np.
     sizes, caps = [np.empty(0)] * len(own), limits(is_repeats)
     for k, j in enumerate(own):
         if kinds[k] == CATEGORY:  # the last is any new one
-            sizes[k] = np.append(sizes_of(np.fmax(values[j], -1)), 0)
+            sizes[k] = np.append(sizes_of(values[j]), 0)
         elif is_flag[k]:
             sizes[k] = np.array([np.count_nonzero(values[j] == end) for end in ranges[:, k]])
     rarities = [share * _rarities(counts) for share, counts in zip(filled, sizes, strict=True)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..cells import patterns
-from ..cells.estimates import BEND, IS, LINE, ByKey, Estimate, Term, Trend
+from ..cells.estimates import BEND, FREEDOMS, IS, LINE, ByKey, Estimate, Term, Trend
 from ..cells.fitting import Kept
 from ..cells.formulas import Formula
 from ..cells.keys import KeyPart
@@ -93,6 +93,7 @@ def _read_rule(stored: dict, j: int, width: int) -> Rule:
         for own in stored["terms"]
     ]
     require(all(term.form in (LINE, BEND, IS) for term in terms))
+    require(stored["freedom"] in FREEDOMS)
     weights, means = (shaped(stored[name], len(terms)) for name in ("weights", "means"))
     covariance = shaped(stored["covariance"], len(terms), len(terms))
     return Estimate(
