@@ -41,10 +41,6 @@ class Copies:
             return self.firsts
         return rows[self.firsts]
 
-    def places(self, rows: np.ndarray) -> np.ndarray:
-        """Of some rows, among the distinct ones."""
-        return rows if isinstance(self.numbers, slice) else self.numbers[rows]
-
     def spread(self, places: np.ndarray) -> tuple[np.ndarray, Rows]:
         """For entries that belong to distinct rows: each row that one holds for, and which it is.
 

@@ -195,7 +195,7 @@ def learn(
 
     @cache
     def larger() -> np.ndarray:
-        return values.take(copies.places(sampling.sample_rows(hashes, _MEDIAN_ROWS)), axis=1)
+        return sampling.sample_values(values, hashes[copies.firsts], hashes, _MEDIAN_ROWS)
 
     search = _Search(values, copies.weights, np.array([c.values for c in by_place]), larger, model)
     columns = [column for column in columns if features[column.place].part != REPEATS]

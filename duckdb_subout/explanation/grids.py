@@ -11,7 +11,7 @@ from ..cells.keys import sizes_of
 from ..features import sampling, scaling
 from ..features.columns import CATEGORY, DATE, DAY, NUMBER
 from ..features.feature import Feature, are_categories
-from ..kernels.lookups import place_in_grid
+from ..kernels.lookups import EDGES, place_in_grid
 from ..runtime import tasks
 
 BINS = 128, 64, 32, 16, 8  # on each axis, by the number of axes: under 100,000 cells in all
@@ -106,7 +106,7 @@ class Grids:
                 cells = cells * np.int32(len(edges) + 2) + places.astype(np.int32)[codes]
             else:
                 edges = self._edges_of(j, bins)
-                padded = np.append(edges, np.full(bins - 1 - len(edges), np.nan))
+                padded = np.append(edges, np.full(EDGES - len(edges), np.nan))
                 place_in_grid(np.ascontiguousarray(own), padded, len(edges) + 2, cells)
             axes.append(Axis(j, edges.astype(float)))
         counts = np.zeros([len(axis.edges) + 2 for axis in axes], np.int64)

@@ -104,25 +104,39 @@ def _rows_like(hashes: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return rows[wanted.take(np.searchsorted(wanted, hashes[rows]), mode="clip") == hashes[rows]]
 
 
+def _drawn(hashes: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rising hashes of a sample of fewer than all rows, and the order of their lots."""
+    lots = draw_lots(ordered := np.sort(hashes))
+    places = np.sort(np.argpartition(lots, size)[:size])
+    return ordered[places], np.argsort(lots[places])
+
+
+def sample_values(values: np.ndarray, own: np.ndarray, hashes: np.ndarray, size: int) -> np.ndarray:
+    """Those of `sample_rows`, from the `values` of distinct rows with their `own` hashes."""
+    if len(own) == len(hashes):
+        return values.take(sample_rows(hashes, size), axis=1)
+    if len(hashes) <= size:
+        wanted, turns = hashes, sample_rows(hashes, size)
+    else:
+        wanted, turns = _drawn(hashes, size)
+    order = np.argsort(own)
+    return values.take(order[np.searchsorted(own[order], wanted)][turns], axis=1)
+
+
 def sample_rows(hashes: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` rows, in an order of which every prefix is a fair sample too.
 
     Each row draws a lot from its hash, so other rows that come or go leave it in or out. The
     copies of a repeated row each draw their own.
     """
-    order = np.argsort(hashes) if len(hashes) <= size else None
-    ordered = np.sort(hashes) if order is None else hashes[order]
-    lots = draw_lots(ordered)
-    if order is not None:
-        return order[np.argsort(lots)]
-    places = np.sort(np.argpartition(lots, size)[:size])
-    wanted = ordered[places]
+    if len(hashes) <= size:
+        order = np.argsort(hashes)
+        return order[np.argsort(draw_lots(hashes[order]))]
+    wanted, turns = _drawn(hashes, size)
     candidates = _rows_like(hashes, wanted)
     candidates = candidates[np.argsort(hashes[candidates])]
     repeat = np.arange(size) - np.searchsorted(wanted, wanted)
-    return candidates[np.searchsorted(hashes[candidates], wanted) + repeat][
-        np.argsort(lots[places])
-    ]
+    return candidates[np.searchsorted(hashes[candidates], wanted) + repeat][turns]
 
 
 def distinct_rows(values: np.ndarray, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -33,11 +33,16 @@ class Stack:
         """By group and place."""
         return np.arange(self.depth) < self.sizes[:, None]
 
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        """By group and place; -1 for none."""
+        return np.where(self.is_row, self.starts[:, None] + np.arange(self.depth), -1)
+
     def padded(self, values: np.ndarray, blank: float = np.nan) -> np.ndarray:
         """From `values[..., row]` to `[..., group, place]`."""
-        found = np.full((*values.shape[:-1], len(self.sizes) * self.depth), blank, values.dtype)
-        found[..., self.is_row.ravel()] = values
-        return found.reshape(*values.shape[:-1], len(self.sizes), self.depth)
+        found = np.empty((*values.shape[:-1], values.shape[-1] + 1), values.dtype)
+        found[..., :-1], found[..., -1] = values, blank
+        return found.take(self._rows, axis=-1)
 
     def flat(self, values: np.ndarray) -> np.ndarray:
         """From `values[column, row]` to a sample in which each group's columns are its own."""

@@ -99,7 +99,7 @@ def _lent(
         return found
     final = page.starts[1:] - 1
     watched = page.spread(page.age[final].clip(0) + (pace.end - page.time[final]).clip(0))
-    like = stream.sums(_weights(page, signal))[stream.latest(np.full(len(watched), np.inf))]
+    like = stream.sums(_weights(page, signal))[stream.final]
     return np.maximum(found, like * lent_time / (watched + lent_time))
 
 

@@ -59,7 +59,9 @@ def numbers(signal: Signal, tracks: list[Track], values: np.ndarray) -> np.ndarr
 
 def earlier(page: Page, stream: Stream, values: np.ndarray, lag: float) -> Past:
     """The last `lag` seconds are left out, so that an episode does not vouch for itself."""
-    then = stream.latest(page.time - np.minimum(lag, _LAGGING * page.since_first))
+    if lag not in stream.lagged:
+        stream.lagged[lag] = stream.latest(page.time - np.minimum(lag, _LAGGING * page.since_first))
+    then = stream.lagged[lag]
     maxima, counts = stream.maxima(values), stream.sums(values == values)
     start = np.where(maxima[stream.earlier] > maxima[then], page.time[then], np.nan)
     peaks = stream.sums(values == maxima[stream.last])
@@ -90,7 +92,10 @@ def others(values: np.ndarray, known: np.ndarray) -> Past:
 
 @np.errstate(all="ignore")
 def _scaled(values: np.ndarray, by_ratio: bool) -> np.ndarray:
-    return np.log(values) if by_ratio else values
+    if not by_ratio:
+        return values
+    is_size = values > 0  # the logarithm of any other takes many times as long
+    return np.where(is_size, np.log(np.where(is_size, values, 1)), np.nan)
 
 
 @np.errstate(invalid="ignore")

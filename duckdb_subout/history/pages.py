@@ -1,6 +1,6 @@
 """Rows by entity and time. A *page* holds whole entities, and a *stream* the like rows of each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,8 +25,9 @@ class Ledger(NamedTuple):
 
     def page(self, rows: np.ndarray) -> Page:
         """Of some rows that `paginate` has put in order."""
-        entity, values = self.entity[rows], [own[rows].astype(float) for own in self.values]
-        time, group = self.time[rows], self.group[rows]
+        at = rows.astype(np.intp)
+        entity, values = self.entity[at], [own[at].astype(float, copy=False) for own in self.values]
+        time, group = self.time[at], self.group[at]
         is_counted = time > self.forgotten[entity]
         return Page(rows, starts_of(entity), entity, time, group, values, is_counted, self.lapse)
 
@@ -113,9 +114,10 @@ class Stream:
     starts: np.ndarray
     time: np.ndarray
     key: np.ndarray
+    lagged: dict[float, np.ndarray] = field(default_factory=dict)  # as `levels.earlier` finds them
 
     def latest(self, cut: np.ndarray, or_at: bool = False) -> np.ndarray:
-        return streams.latest(self.starts, self.key, self.time, cut, or_at)
+        return streams.latest(self.starts, self.key, self.time, cut, or_at, self.key.max() + 1)
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         return streams.running_sum(self.previous, values.astype(float, copy=False))
@@ -131,14 +133,23 @@ class Stream:
         return streams.previous(self.starts, self.key)
 
     @cached_property
+    def _around(self) -> tuple[np.ndarray, np.ndarray]:
+        return streams.around_time(self.previous, self.key, self.time)
+
+    @property
     def earlier(self) -> np.ndarray:
         """The last like row at an earlier time."""
-        return self.latest(self.time)
+        return self._around[0]
 
-    @cached_property
+    @property
     def last(self) -> np.ndarray:
         """The last like row at the same time."""
-        return self.latest(self.time, or_at=True)
+        return self._around[1]
+
+    @cached_property
+    def final(self) -> np.ndarray:
+        """The last like row of all."""
+        return self.latest(np.full(len(self.key), np.inf))
 
     @cached_property
     def counts(self) -> np.ndarray:

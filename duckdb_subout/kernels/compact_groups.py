@@ -55,10 +55,11 @@ def _width(chosen: np.ndarray) -> int:
 
 
 @helper
-def _surprise(both: int, size: int, share: float) -> float:
+def _surprise(both: int, size: int, share: float, needed: float) -> float:
     """Log-likelihood ratio that a window with `share` of the table favours `size` rows, of which
-    it has `both`."""
-    if both <= size * share:
+    it has `both`. It is 0 if chi-squared, which is larger, shows it to be under `needed`."""
+    excess = both - size * share
+    if excess <= 0 or excess * excess < needed * size * share * (1 - share):
         return 0.0
     rest = size - both + 1e-9
     return both * np.log(both / (size * share)) + rest * np.log(rest / (size * (1 - share)))
@@ -75,7 +76,7 @@ def _first(table: Table, windows: np.ndarray, shares: np.ndarray) -> int:
                 first = j
         ceiling, size = shares[first], _shared(windows[first], windows[first])
         for j in range(len(windows)):
-            gain = _surprise(_shared(windows[first], windows[j]), size, shares[j])
+            gain = _surprise(_shared(windows[first], windows[j]), size, shares[j], best)
             if j != first and gain > best:
                 best, column = gain, first
     return column
@@ -100,7 +101,7 @@ def _core(table: Table, seed: int, pool: np.ndarray, windows: np.ndarray, group:
         best, column = table.threshold, -1
         for j in range(len(windows) if size < total else 0):
             both = 0 if chosen[j] else _shared(rows, windows[j])
-            gain = _surprise(both, size, shares[j]) if both >= table.min_rows else 0.0
+            gain = _surprise(both, size, shares[j], best) if both >= table.min_rows else 0.0
             if gain > best:
                 best, column = gain, j
         if column < 0:
@@ -133,7 +134,7 @@ def _holds(table: Table, j: int, window: np.ndarray, rows: np.ndarray, least: fl
     blanks = table.blanks[j]
     both, size = _shared(rows, window), _shared(rows, rows) - _shared(rows, blanks)
     share = _shared(window, window) / (table.rows - _shared(blanks, blanks) + 1)
-    return both >= least * size and _surprise(both, size, share) > table.threshold
+    return both >= least * size and _surprise(both, size, share, table.threshold) > table.threshold
 
 
 @step

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .simd import LANES, at_most, count_bits, load
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _ONE = np.uint64(1)
 NO_KEYS = np.empty(0, np.uint64)
+EDGES = 9 * LANES  # of which at most 127 are not NaN
 _LANES = 128  # running products, so that one logarithm serves many rows
 _BLOCK = 1024  # values that stay in the first cache while every edge passes over them
 _FACTORS = 32  # of at least 1e-9 and at most 1e9 each fit a double
@@ -34,19 +36,16 @@ def place_in_grid(values: np.ndarray, edges: np.ndarray, size: int, cells: np.nd
     """Add an axis with `size` bins to the grid that `cells` are places in. A value's bin is the
     number of `edges` at or below it, and the last is for blanks.
 
-    They rise, and NaN pads them to one less than a power of two, so the search needs no branch.
+    There are EDGES of them, which rise and are padded with NaN. Every eighth is asked first.
     """
-    places = np.empty(_LANES, np.uint32)
-    for begin in range(0, len(values), _LANES):  # side by side, since each step waits for the last
-        own, step = values[begin : begin + _LANES], np.uint32((len(edges) + 1) >> 1)
-        places[:] = 0
-        while step:
-            for i in range(len(own)):
-                places[i] += step * np.uint32(edges[np.uint32(places[i] + step - 1)] <= own[i])
-            step = np.uint32(step >> 1)
-        for i in range(len(own)):
-            place = places[i] if own[i] == own[i] else size - 1
-            cells[begin + i] = cells[begin + i] * size + place
+    eighths = np.empty(LANES, np.float64)
+    for k in range(LANES):
+        eighths[k] = edges[8 * k + 7]
+    coarse = load(eighths, (0,))
+    for i in range(len(values)):
+        place = 8 * count_bits(at_most(coarse, values[i]))
+        place += count_bits(at_most(load(edges, (place,)), values[i]))
+        cells[i] = cells[i] * size + (place if values[i] == values[i] else size - 1)
 
 
 @helper

@@ -78,26 +78,26 @@ def to_samples(
     `references[group, place]` are the values of the staged rows.
     """
     found, bits = np.empty(len(nearest), np.float32), nearest.view(np.uint32)
+    places, gaps = np.empty(nearest.shape[1], np.uint32), np.empty(nearest.shape[1], np.uint32)
+    drawn = 0
     for i in range(len(nearest)):
-        own, count, first = is_drawn[group[i]], 0, int(bits[i, 0] <= PLACES < bits[i, 1])
-        for place in range(len(own)):
-            count += own[place]
-        count -= first * own[bits[i, 0] & PLACES]
-        total, passed = 0.0, 0
-        for k in range(first, len(own)):
-            place = bits[i, k] & PLACES
-            if not own[place]:
-                continue
-            weight = missed[count, passed] - missed[count, passed + 1]
-            total, passed = (
-                total + weight * np.uint32(bits[i, k] & ~PLACES).view(np.float32),
-                passed + 1,
-            )
-            for j in range(parts.shape[1] if len(parts) else 0):
-                gap = abs(references[group[i], place, j] - rows[i, VALUE, j])
-                parts[i, j] += weight * min(gap, rows[i, CAP, j])
-            if missed[count, passed] < _NEGLIGIBLE:
-                break
+        own, first = is_drawn[group[i]], int(bits[i, 0] <= PLACES < bits[i, 1])
+        if i == 0 or group[i] != group[i - 1]:
+            drawn = 0
+            for flag in own:
+                drawn += flag
+        chances, passed, k = missed[drawn - first * own[bits[i, 0] & PLACES]], np.uintp(0), first
+        while k < len(own) and not (passed and chances[passed] < _NEGLIGIBLE):
+            places[passed], gaps[passed] = bits[i, k] & PLACES, bits[i, k] & ~PLACES
+            passed, k = passed + np.uintp(own[places[passed]]), k + 1
+        total = 0.0
+        for turn in range(passed):
+            weight = chances[turn] - chances[turn + np.uintp(1)]
+            total += weight * np.uint32(gaps[turn]).view(np.float32)
+            if len(parts):
+                other, share = references[group[i], places[turn]], np.float32(weight)
+                for j in range(parts.shape[1]):
+                    parts[i, j] += share * min(abs(other[j] - rows[i, VALUE, j]), rows[i, CAP, j])
         found[i] = total
     return found
 
@@ -107,19 +107,23 @@ def kind_middles(distances: np.ndarray, codes: np.ndarray, least: np.ndarray) ->
     """For rows by rising `distances[group]`: the highest median among the rows that share one of
     its `codes[column, group]`, if those are `least[group]`."""
     found = np.zeros(distances.shape, np.float64)
+    places, is_seen = (
+        np.empty(distances.shape[1] + 1, np.uintp),
+        np.empty(distances.shape[1], np.bool_),
+    )
     for k in range(len(codes)):
         for g in range(len(distances)):
-            own = codes[k, g]
+            own, is_seen[:] = codes[k, g], False
             for i in range(len(own)):
-                size, before = 0, 0
-                for other in range(len(own)):
+                if is_seen[i] or own[i] != own[i]:
+                    continue
+                size = 0
+                for other in range(np.uintp(i), np.uintp(len(own))):
+                    places[np.uintp(size)] = other
                     size += own[other] == own[i]
-                    before += (own[other] == own[i]) & (other < i)
-                for other in range(
-                    len(own) if size >= least[g] and before == (size - 1) // 2 else 0
-                ):
-                    if own[other] == own[i]:
-                        found[g, other] = max(found[g, other], distances[g, i])
+                middle = distances[g, places[(size - 1) // 2]] if size >= least[g] else 0.0
+                for other in places[:size]:
+                    found[g, other], is_seen[other] = max(found[g, other], middle), True
     return found
 
 

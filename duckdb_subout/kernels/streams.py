@@ -26,25 +26,45 @@ def previous(starts: np.ndarray, key: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def around_time(
+    links: np.ndarray, key: np.ndarray, time: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row: the last like row at an earlier time, and the last at its own."""
+    earlier, last = np.empty(len(key), np.intp), np.empty(len(key), np.intp)
+    for i in range(len(key)):
+        is_tied = links[i] >= 0 and time[links[i]] == time[i]
+        earlier[i], last[i] = earlier[links[i]] if is_tied else links[i], i if key[i] >= 0 else -1
+    for i in range(len(key) - 1, -1, -1):
+        if links[i] != earlier[i]:
+            last[links[i]] = last[i]
+    return earlier, last
+
+
+@kernel
 def latest(
-    starts: np.ndarray, key: np.ndarray, time: np.ndarray, cut: np.ndarray, or_at: bool
+    starts: np.ndarray, key: np.ndarray, time: np.ndarray, cut: np.ndarray, or_at: bool, keys: int
 ) -> np.ndarray:
-    """For each row, the last like row with a time below its `cut`, which must not fall."""
-    found, last = np.full(len(key), -1, np.int32), np.full(key.max() + 2, -1, np.int32)
+    """For each row, the last like row with a time below its `cut`, which must not fall. The
+    highest key is below `keys`."""
+    found, last = np.empty(len(key), np.intp), np.full(keys + 1, -1, np.int32)
     for e in range(len(starts) - 1):
-        j = starts[e]
-        for i in range(starts[e], starts[e + 1]):
-            while j < starts[e + 1] and (time[j] <= cut[i] if or_at else time[j] < cut[i]):
-                last[key[j]] = j
-                j += 1
-            if key[i] >= 0 and last[key[i]] >= starts[e]:
-                found[i] = last[key[i]]
+        i = j = begin = starts[e]
+        while i < starts[e + 1]:  # each step moves one of the two on, with no branch to guess
+            at, row = np.uintp(min(j, starts[e + 1] - 1)), np.uintp(i)
+            is_below = (j == np.int64(at)) & (
+                time[at] <= cut[row] if or_at else time[at] < cut[row]
+            )
+            last[np.uint32(key[at] + 1) * is_below] = j
+            own = last[np.uint32(key[row] + 1)]
+            found[row] = own if (own >= begin) & (key[row] >= 0) else -1
+            i, j = i + 1 - is_below, j + is_below
     return found
 
 
 @kernel
 def running_sum(links: np.ndarray, values: np.ndarray) -> np.ndarray:
-    found = np.zeros(len(links) + 1)
+    found = np.empty(len(links) + 1, np.float64)
+    found[-1] = 0
     for i in range(len(links)):
         found[i] = found[links[i]] + values[i]
     return found
@@ -131,7 +151,7 @@ def bursts(
 @kernel
 def hindsight(earlier: np.ndarray, first: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """For each row that `bursts` scores: the end of the best window that holds it."""
-    ends = np.arange(len(first)).astype(np.int32)
+    ends = np.arange(len(first))
     for i in range(len(first)):
         j = earlier[i]
         while scores[i] > 0 and j >= first[i]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.regression import piecewise
 from ..kernels.rows import HUGE, ranks_from_keys, sort_keys
 
 FALSE_DISCOVERIES = 0.05  # the share of flagged rows that may be sound, if the chances are right
@@ -134,7 +135,7 @@ def curve(
 
 def on_curve(values: np.ndarray, knots: np.ndarray, tail: Tails) -> np.ndarray:
     """Their scores, by what `curve` gives."""
-    scores, far = np.interp(values, *knots), np.flatnonzero(values > tail.start)
+    scores, far = piecewise(values.astype(float), *knots), np.flatnonzero(values > tail.start)
     scores[far] = tail.scores(values[far])
     return scores
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support import seeded
 
 from duckdb_subout.kernels import neighbours
-from duckdb_subout.kernels.lookups import place_in_grid
+from duckdb_subout.kernels.lookups import EDGES, place_in_grid
 from duckdb_subout.kernels.regression import add_terms
 from duckdb_subout.ranking import chances
 from duckdb_subout.ranking.views import Pool, View, all_of
@@ -82,11 +82,11 @@ def test_the_columns_with_most_of_the_excess_are_named(excess, named):
 
 
 @seeded(30)
-@given(seeds, st.integers(1, 7), st.sampled_from([1, 127, 129, 300]))
+@given(seeds, st.sampled_from([0, 1, 7, 8, 9, 64, 127]), st.sampled_from([1, 300]))
 def test_a_value_is_placed_after_the_edges_that_it_reaches(seed, count, n):
-    values = generate.grid(seed, n, 1, 10, missing=0.1, infinite=0.1)[:, 0].copy()
+    values = generate.grid(seed, n, 1, count + 3, missing=0.1, infinite=0.1)[:, 0].copy()
     edges, cells = np.arange(count) + 1.0, np.full(n, 2, np.int32)
-    place_in_grid(values, np.append(edges, [np.nan] * (7 - count)), count + 2, cells)
+    place_in_grid(values, np.append(edges, [np.nan] * (EDGES - count)), count + 2, cells)
     bins = [count + 1 if value != value else (edges <= value).sum() for value in values]
     assert (cells == 2 * (count + 2) + np.array(bins)).all()
 
