@@ -70,8 +70,11 @@ def lists(
     bounds: Callable[[np.ndarray], np.ndarray], entries: Callable[[np.ndarray], pa.Array]
 ) -> Answer:
     """Source row r has the entries from `bounds(r)` to `bounds(r + 1)`."""
+    nothing = cache(lambda: entries(np.empty(0, np.int64)))
 
     def answer(rows: np.ndarray) -> pa.Array:
+        if np.ptp(bounds(np.array([rows.min(), rows.max() + 1]))) == 0:  # as for most batches
+            return pa.LargeListArray.from_arrays(np.zeros(len(rows) + 1, np.int64), nothing())
         starts, ends = bounds(rows), bounds(rows + 1)
         offsets = np.append(0, (ends - starts).cumsum())
         places = np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], ends - starts)

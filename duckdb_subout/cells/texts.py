@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..features.categories import folded
+from ..features.columns import where
 from ..kernels.text import nearest_spellings
 from ..runtime import tasks
 from .patterns import Pattern
@@ -24,6 +26,10 @@ _BATCH = 4096
 # Two words of n letters are one slip apart about once in 4 n³, and two slips 30 times as often.
 _WORD_ODDS, _SLIP_ODDS = 4, 30
 _SEPARATORS = str.maketrans("-_/", "\1\2\3")  # they end a word, as a space does
+
+
+def _has_word(text: str) -> bool:
+    return any(a.isalpha() and b.isalpha() for a, b in pairwise(text))
 
 
 class Faults(NamedTuple):
@@ -77,8 +83,9 @@ class TextRules:
         if not count:
             return np.empty(0, int), np.empty(0), np.empty(0, int)
         is_rare = rows * _TIMES <= common.rows[0]
-        places = np.flatnonzero(is_rare & np.asarray(pc.match_substring_regex(texts, r"\pL{2}")))
-        rare = texts.take(places).to_pylist()
+        texts_at = zip(np.flatnonzero(is_rare), where(texts, is_rare).to_pylist(), strict=True)
+        words_at = {place: text for place, text in texts_at if _has_word(text)}
+        places, rare = np.array([*words_at], int), [*words_at.values()]
         batches = [common.words + rare[k : k + _BATCH] for k in range(0, len(rare) + 1, _BATCH)]
         found = tasks.each(lambda words: _nearest(words, count), batches)
         near, slips, length = np.hstack([own[:, count:] for own in found])

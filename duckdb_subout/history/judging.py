@@ -15,7 +15,7 @@ from ..ranking.chances import LOUDEST
 from ..runtime import tasks
 from . import bursts, levels
 from .bursts import Pace
-from .likeness import Likes
+from .likeness import Likeness, Likes
 from .pages import Ledger, Page, Stream
 from .signals import (
     BURSTS,
@@ -78,12 +78,17 @@ class Signals:
     norms: list[Norm]
     pace: Pace | None  # None with no time
 
+    def _by_likeness(self) -> list[tuple[Likeness, list[int]]]:
+        """The numbers of the signals that share each stream."""
+        runs = groupby(range(len(self.signals)), lambda number: self.signals[number].like)
+        return [(like, list(numbers)) for like, numbers in runs]
+
     def _streams(self, likes: Likes) -> Iterator[tuple[int, Signal, Stream]]:
-        for like, own in groupby(enumerate(self.signals), lambda item: item[1].like):
+        for like, numbers in self._by_likeness():
             stream = likes.stream(like)
-            for number, signal in own:
+            for number in numbers:
                 tasks.checkpoint()
-                yield number, signal, stream
+                yield number, self.signals[number], stream
 
     def _past(self, ledger: Ledger, page: Page, stream: Stream, number: int) -> levels.Past:
         if (signal := self.signals[number]).family == GAP:
@@ -122,25 +127,31 @@ class Signals:
             (episodes if signal.family in BURSTS else marks).offer(number, scores, facts)
         return Found(families, marks.clues(page), episodes.clues(page), likes.is_routine)
 
+    def _norm(self, ledger: Ledger, likes: Likes, stream: Stream, number: int, groups: int) -> Norm:
+        tasks.checkpoint()
+        if (signal := self.signals[number]).family not in LEVELS:
+            norm = bursts.learn_mix(ledger, likes, stream, signal, groups)
+            if self.pace and signal.family in BURSTS:
+                return bursts.learn(likes, stream, signal, norm, self.pace, ledger.totals)
+            return norm
+        looks = sum(own.family == signal.family and own.like == signal.like for own in self.signals)
+        past = self._past(ledger, likes.page, stream, number)
+        means = levels.centres(ledger, signal, self.tracks, groups)
+        return levels.learn(past, likes, stream, means, levels.is_ratio(signal, self.tracks), looks)
+
     def learnt(self, ledger: Ledger, sample: Page, groups: int) -> Signals:
         """With the norms that a `sample` of the ledger's entities shows."""
-        likes, norms, overall = Likes(sample, self.tracks, True), [], 0.0
-        for number, signal, stream in self._streams(likes):
-            if signal.family in LEVELS:
-                looks = sum(
-                    own.family == signal.family and own.like == signal.like for own in self.signals
-                )
-                past = self._past(ledger, sample, stream, number)
-                means = levels.centres(ledger, signal, self.tracks, groups)
-                norm = levels.learn(
-                    past, likes, stream, means, levels.is_ratio(signal, self.tracks), looks
-                )
-            else:
-                norm = bursts.learn_mix(ledger, likes, stream, signal, groups)
-                if self.pace and signal.family in BURSTS:
-                    norm = bursts.learn(likes, stream, signal, norm, self.pace, ledger.totals)
-                    # Where all rows come in bursts, so do those that are too few to show it.
-                    overall = norm.scales[0] if signal == Signal(COUNT, EVERY_ROW) else overall
-                    norm = norm._replace(scales=norm.scales.clip(overall))
-            norms.append(norm)
+        likes, overall = Likes(sample, self.tracks, True), 0.0
+        _ = likes.is_routine  # once, and not on each thread
+
+        def of(run: tuple[Likeness, list[int]]) -> list[Norm]:
+            stream = likes.stream(run[0])
+            return [self._norm(ledger, likes, stream, number, groups) for number in run[1]]
+
+        norms = [norm for own in tasks.each(of, self._by_likeness()) for norm in own]
+        for number, signal in enumerate(self.signals):
+            if self.pace and signal.family in BURSTS:
+                # Where all rows come in bursts, so do those that are too few to show it.
+                overall = norms[number].scales[0] if signal == Signal(COUNT, EVERY_ROW) else overall
+                norms[number] = norms[number]._replace(scales=norms[number].scales.clip(overall))
         return replace(self, norms=norms)
