@@ -124,6 +124,7 @@ class _Search:
         self.width, self.n = space.points.shape
         self.max_dims = min(settings.max_dims or self.width, self.width)
         self.present = [_bits(column) for column in space.present]
+        self.heaviest = float(space.weights.max())
         self.found: list[Cluster] = []
         self.work = self.memberships = 0
 
@@ -244,7 +245,10 @@ class _Search:
     def report_level(self, level: dict[int, Outcome], above: dict[int, int]) -> None:
         again, share = [], self.settings.redundancy
         for columns, (clustered, dense, _, clusters, *_) in level.items():
-            if not clustered & ~above[columns]:
+            # Too few rows may be left over for even the smallest cluster to be worth reporting.
+            least = len(clusters.members) if clusters and len(clusters.ends) == 1 else 0
+            left = (clustered & ~above[columns]).bit_count() * self.heaviest
+            if not left or left + 1 <= (1 - share) * max(least, self.rule.min_size):
                 continue
             if clusters is None:
                 again.append(Visit(columns, clustered, dense, dense, above=above[columns]))

@@ -76,6 +76,18 @@ def _spatial_keys(
     return True
 
 
+@helper
+def _join_leaves(starts: np.ndarray) -> int:
+    """Make one of neighbours that fit in one, which fills more lanes. Returns how many are left."""
+    leaves, begin, last = 1, 0, 0
+    for i in range(1, len(starts) + 1):
+        if i == len(starts) or starts[i]:
+            if i - begin > LANES:
+                begin, leaves = last, leaves + 1
+            starts[last], last = last == begin, i
+    return leaves
+
+
 @step
 def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """An order that keeps close rows together, flags where leaves start in it, and their number."""
@@ -124,10 +136,7 @@ def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
             elif last > first:
                 starts[first] = 1
             cell += run
-    leaves = 0
-    for i in range(n):
-        leaves += starts[i]
-    return order, starts, leaves
+    return order, starts, _join_leaves(starts)
 
 
 @helper
