@@ -14,6 +14,7 @@ from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_boxes, weight_nea
 SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
 _ROUNDING = 2.0**-22  # four times that of a float32
 _COUNTED = 2**24  # rows, below which a float32 counts them exactly
+_PATIENT = LANES * LANES // 2  # neighbours, which the leaves of one node seldom hold
 _FAR = 1e15  # so that squares stay finite
 
 
@@ -97,6 +98,82 @@ def _rough_limits(box: np.ndarray) -> tuple[Any, Any]:
 
 
 @helper
+def _count_rows(
+    rough: Tree, leaf: int, lanes: int, node: int, near: int, limits: Any, row: Any, counts: Any
+) -> int:
+    """Add to `counts[0 or 1, lane]` what `_count_near` gives for some lanes of a leaf. Returns the
+    vector steps that it took."""
+    steps = 0
+    while lanes:
+        lane, lanes = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
+        for j in range(np.uintp(row.shape[1])):
+            row[0, j] = row[1, j] = rough[0][np.uintp(leaf), j, lane]
+        sure, possible, taken = _count_near(rough, node, near, row, limits)
+        counts[0, lane] += sure
+        counts[1, lane] += possible
+        steps += taken
+    return steps
+
+
+@helper
+def _partly_near(rough: Tree, node: int, lanes: int, box: Any, limits: Any, counts: Any) -> int:
+    """Of some children of an inner node: adds to all `counts` the weight of those that are near all
+    of a box, and returns the others that are near some of it."""
+    boxes, inner = rough[1], node - len(rough[0])
+    near = at_most(to_boxes(boxes, inner, box), limits[1]) & lanes
+    if not near:
+        return 0
+    inside = wholly_within(boxes, inner, box, limits[0]) & near
+    weights = load(boxes, (inner, boxes.shape[1] - 1, 0))
+    weight = sum_of(replace(splat(np.float32(0)), inside, weights))
+    for side in range(2):
+        store(counts, (side, 0), load(counts, (side, 0)) + weight)
+    return near & ~inside
+
+
+@helper
+def _roughly_dense(
+    rough: Tree, leaf: int, lanes: int, min_pts: float, scratch: Any
+) -> tuple[int, int, int]:
+    """Of some lanes of a leaf: those that are surely dense, and those left in doubt by rounding.
+    Also returns how many vector steps it took.
+
+    It goes outwards from the leaf, since in a dense region the nearest leaves settle it. If that
+    takes many, single rows wait until all leaves that count whole have been counted.
+    """
+    (points, _, links, _), (box, row, counts, stack, waiting) = rough, scratch
+    leaves, enough, is_patient = len(points), splat(np.float32(min_pts)), min_pts > _PATIENT
+    _bound(points, leaf, lanes, box)
+    for side in range(2):
+        store(counts, (side, 0), splat(np.float32(0)))
+    limits, open_lanes, steps = _rough_limits(box), lanes, 0
+    top, searched, skip, done, listed = 0, leaf, -1, 0, 0
+    while open_lanes:
+        is_last = not top and links[searched, PARENT] < 0
+        if done < listed and (is_last or not is_patient):
+            node, near, done = waiting[done, 0], waiting[done, 1], done + 1
+            steps += _count_rows(rough, leaf, open_lanes, node, near, limits, row, counts)
+        elif is_last:
+            break
+        else:
+            if not top:
+                skip, searched = searched, links[searched, PARENT]
+                stack[0], top = searched, 1
+            top -= 1
+            node, near, steps = stack[top], links[stack[top], FILLED], steps + 2
+            if node == searched and skip >= leaves:
+                near &= ~(1 << (skip - links[node, FIRST]))
+            near = _partly_near(rough, node, near, box, limits, counts)
+            if links[node, FIRST] < leaves:
+                waiting[listed, 0], waiting[listed, 1], listed = node, near, listed + (near != 0)
+            while near and links[node, FIRST] >= leaves:
+                stack[top] = links[node, FIRST] + first_bit(near)
+                near, top = near & (near - 1), top + 1
+        open_lanes &= ~at_most(enough, load(counts, (0, 0)))
+    return lanes & ~open_lanes, open_lanes & at_most(enough, load(counts, (1, 0))), steps
+
+
+@helper
 def _dense_lanes(
     tree: Tree, rough: Tree, leaf: int, lanes: int, limit: float, min_pts: float, scratch: Any
 ) -> tuple[int, int]:
@@ -104,58 +181,15 @@ def _dense_lanes(
 
     It counts in float32, and again exactly for a row that rounding leaves in doubt.
     """
-    (points, boxes, links, _), (box, rough_box, row, counts, stack) = rough, scratch
-    leaves, width = len(points), box.shape[1]
-    _bound(points, leaf, lanes, rough_box)
-    for side in range(2):
-        store(counts, (side, 0), splat(np.float32(0)))
-    limits, open_lanes, steps = _rough_limits(rough_box), lanes, 0
-    # Outwards from the leaf itself: in a dense region the first few leaves settle it.
-    top, searched, skip, enough = 0, leaf, -1, splat(np.float32(min_pts))
-    while open_lanes and min_pts < _COUNTED:
-        if not top:
-            skip, searched = searched, links[searched, PARENT]
-            if searched < 0:
-                lanes &= ~open_lanes | at_most(enough, load(counts, (1, 0)))
-                open_lanes &= lanes
-                break
-            stack[0], top = searched, 1
-        top -= 1
-        node, steps = stack[top], steps + 2
-        near = at_most(to_boxes(boxes, node - leaves, rough_box), limits[1]) & links[node, FILLED]
-        if node == searched and skip >= leaves:
-            near &= ~(1 << (skip - links[node, FIRST]))
-        if near:
-            inside = wholly_within(boxes, node - leaves, rough_box, limits[0]) & near
-            weight = sum_of(
-                replace(splat(np.float32(0)), inside, load(boxes, (node - leaves, 2 * width, 0)))
-            )
-            for side in range(2):
-                store(counts, (side, 0), load(counts, (side, 0)) + weight)
-            near &= ~inside
-            open_lanes &= ~at_most(enough, load(counts, (0, 0)))
-        if links[node, FIRST] >= leaves:
-            while near:
-                stack[top] = links[node, FIRST] + first_bit(near)
-                near, top = near & (near - 1), top + 1
-            continue
-        rest = open_lanes if near else 0
-        while rest:
-            own, rest = first_bit(rest), rest & (rest - 1)
-            lane = np.uintp(own)
-            for j in range(np.uintp(width)):
-                row[0, j] = row[1, j] = points[np.uintp(leaf), j, lane]
-            sure, possible, taken = _count_near(rough, node, near, row, limits)
-            counts[0, lane] += sure
-            counts[1, lane] += possible
-            open_lanes &= ~((counts[0, lane] >= min_pts) << own)
-            steps += taken
-    while open_lanes:
-        own = open_lanes & -open_lanes
-        _bound(tree[0], leaf, own, box)
-        lanes ^= own * (weight_near(tree, box, limit, min_pts, stack) < min_pts)
-        open_lanes, steps = open_lanes ^ own, steps + int(min_pts)
-    return lanes, steps
+    (box, stack, for_rough), dense, doubted, steps = scratch, 0, lanes, 0
+    if min_pts < _COUNTED:
+        dense, doubted, steps = _roughly_dense(rough, leaf, lanes, min_pts, for_rough)
+    while doubted:
+        lane = doubted & -doubted
+        _bound(tree[0], leaf, lane, box)
+        dense |= lane * (weight_near(tree, box, limit, min_pts, stack) >= min_pts)
+        doubted, steps = doubted ^ lane, steps + int(min_pts)
+    return dense, steps
 
 
 @helper
@@ -261,7 +295,8 @@ def connected_sets(
         rows,
     )
     rough_box, row = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
-    scratch = box, rough_box, row, np.empty((2, LANES), np.float32), stack
+    counts, nodes = np.empty((2, LANES), np.float32), np.empty((len(boxes), 2), np.int64)
+    scratch = box, stack, (rough_box, row, counts, stack, nodes)
     marks = np.empty((6, len(links)), np.int64)
     dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
     for node in range(len(links)):
