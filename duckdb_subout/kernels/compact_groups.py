@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel, step
+from .arrays import empty, zeros
 from .quantiles import smallest
 from .simd import count_bits, first_bit
 from .windows import WORD, between
@@ -86,7 +87,7 @@ def _first(table: Table, windows: np.ndarray, shares: np.ndarray) -> int:
 def _core(table: Table, seed: int, pool: np.ndarray, windows: np.ndarray, group: Bits) -> bool:
     """Narrow a group by the seed's windows on the `pool`, the most surprising first. False if none
     is surprising."""
-    (rows, chosen), shares, total = group, np.empty(len(windows)), _shared(pool, pool)
+    (rows, chosen), shares, total = group, empty(len(windows), np.float64), _shared(pool, pool)
     for j in range(len(windows)):
         centre, half = table.points[j, seed], _SEED_WINDOW / 2
         count = between(table.points, j, centre - half, centre + half, pool, windows[j])
@@ -142,7 +143,7 @@ def _refit(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits, is_
     """Fit the chosen windows to the group's rows in the `pool`, and if it `is_open` try the other
     columns too. Returns how many columns came or went."""
     (rows, chosen), count, changes = group, ZERO, 0
-    listed, values = np.empty(_MEASURED, np.int64), np.empty(_MEASURED, np.float32)
+    listed, values = empty(_MEASURED, np.int64), empty(_MEASURED, np.float32)
     for word in range(len(rows)):
         rows[word] &= pool[word]
         rest = rows[word]
@@ -163,7 +164,7 @@ def _refit(table: Table, pool: np.ndarray, windows: np.ndarray, group: Bits, is_
 def _select(table: Table, windows: np.ndarray, group: Bits) -> int:
     """Make the group's rows those in all its windows. Then drop each column whose window is no
     surprise among the rows that the others select. Returns how many it dropped."""
-    (rows, chosen), bits, changes = group, np.zeros((2, len(group[0])), np.int64), 0
+    (rows, chosen), bits, changes = group, zeros((2, len(group[0])), np.int64), 0
     twice, others = bits[0], bits[1]
     for word in range(len(rows)):
         rows[word] = table.every[word]
@@ -217,7 +218,7 @@ def grow(
     """For each seed, narrow the bits of its `members` and add to the flags of its `subspaces` until
     they are a group's, or clear the flags. Only rows of the `pool` shape a group, and it takes them
     out. `hints` get the columns in which rows gather near each seed, group or not."""
-    windows = np.empty((len(table.points), members.shape[1]), np.int64)
+    windows = empty((len(table.points), members.shape[1]), np.int64)
     for s in range(len(seeds)):
         group, seed, before = (members[s], subspaces[s]), seeds[s], _width(subspaces[s])
         if (

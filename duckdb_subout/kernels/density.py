@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel, step
+from .arrays import empty
 from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat, store, sum_of
 from .tree import FILLED, FIRST, PARENT, STACK, Tree, gaps, to_boxes, weight_near, wholly_within
 
@@ -23,7 +24,7 @@ def project(
     points: np.ndarray, weights: np.ndarray, columns: np.ndarray, stretch: np.ndarray, rows: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """`points[columns, rows]` as `[row, column]` and times their `stretch`; and their weights."""
-    values, own = np.empty((len(rows), len(columns)), np.float64), np.empty(len(rows), np.float64)
+    values, own = empty((len(rows), len(columns)), np.float64), empty(len(rows), np.float64)
     for j in range(len(columns)):
         source, factor = points[columns[j]], stretch[columns[j]]
         for i in range(len(rows)):
@@ -36,7 +37,7 @@ def project(
 @step
 def _roughly(exact: np.ndarray, origin: np.ndarray, eps: float) -> np.ndarray:
     """A tree's points or boxes as float32, in units of `eps` from the `origin`. Weights stay."""
-    rough, last = np.empty(exact.shape, np.float32), exact.shape[1] - 1
+    rough, last = empty(exact.shape, np.float32), exact.shape[1] - 1
     for j in range(last + 1):
         start, unit = (origin[j % len(origin), 0], 1 / eps) if j < last else (0.0, 1.0)
         for node in range(len(exact)):
@@ -262,7 +263,7 @@ def _expand(
 
 @step
 def _with_room(places: np.ndarray, size: int) -> np.ndarray:
-    larger = np.empty(2 * size, np.int64)
+    larger = empty(2 * size, np.int64)
     for i in range(len(places)):
         larger[i] = places[i]
     return larger
@@ -287,21 +288,21 @@ def connected_sets(
     """
     points, boxes, links, rows = tree
     width, limit = points.shape[1] - 1, eps * eps
-    box, stack = np.empty((2, width), np.float64), np.empty(STACK, np.int64)
+    box, stack = empty((2, width), np.float64), empty(STACK, np.int64)
     rough = (
         _roughly(points, points[0, :width], eps),
         _roughly(boxes, points[0, :width], eps),
         links,
         rows,
     )
-    rough_box, row = np.empty((2, width), np.float32), np.empty((2, width), np.float32)
-    counts, nodes = np.empty((2, LANES), np.float32), np.empty((len(boxes), 2), np.int64)
+    rough_box, row = empty((2, width), np.float32), empty((2, width), np.float32)
+    counts, nodes = empty((2, LANES), np.float32), empty((len(boxes), 2), np.int64)
     scratch = box, stack, (rough_box, row, counts, stack, nodes)
-    marks = np.empty((6, len(links)), np.int64)
+    marks = empty((6, len(links)), np.int64)
     dense, unseen, reached, waiting, touched = marks[0], marks[1], marks[2], marks[3], marks[5]
     for node in range(len(links)):
         dense[node], unseen[node], reached[node], waiting[node] = 0, links[node, FILLED], 0, 0
-    places, ends = np.empty(len(names), np.int64), np.empty(len(names), np.int64)
+    places, ends = empty(len(names), np.int64), empty(len(names), np.int64)
     sets, size, steps = 0, 0, 0
     for leaf in range(len(points)):
         if stop[0] or steps > allowance:
@@ -339,7 +340,7 @@ def connected_sets(
             else:
                 ends[sets] = size
                 sets += 1
-    members, is_dense = np.empty(size, np.int32), np.empty(size, np.bool_)
+    members, is_dense = empty(size, np.int32), empty(size, np.bool_)
     for i in range(size):
         leaf, lane = places[i] >> 4, places[i] & 15
         members[i], is_dense[i] = names[rows[leaf, lane]], dense[leaf] >> lane & 1

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import kernel
+from .arrays import empty
 from .simd import count_bits
 
 BINS = 4
@@ -14,7 +15,7 @@ def pair_dependence(bins: np.ndarray, begin: int, end: int, scores: np.ndarray) 
 
     `bins[column, bin]` holds the rows of a bin as bits. A missing value is in no bin.
     """
-    table, sums = np.empty((BINS, BINS), np.float64), np.empty((2, BINS), np.float64)
+    table, sums = empty((BINS, BINS), np.float64), empty((2, BINS), np.float64)
     for a in range(begin, end):
         for b in range(a):
             total = 0.0

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, step
+from .arrays import empty
 from .density import SPARSE, UNKNOWN
 
 _MIN_ROWS = 256
@@ -39,14 +40,14 @@ def thin_out(
     n, width = values.shape
     if n < _MIN_ROWS or width > 2 * _AXES:  # three columns say little of many
         return n
-    low, span = np.empty(width, np.float64), np.empty(width, np.float64)
+    low, span = empty(width, np.float64), empty(width, np.float64)
     for j in range(width):
         least = most = values[0, j]
         for i in range(n):
             least = values[i, j] if values[i, j] < least else least
             most = values[i, j] if values[i, j] > most else most
         low[j], span[j] = least, (most - least) / eps
-    plan = np.empty((2, _AXES), np.int64)
+    plan = empty((2, _AXES), np.int64)
     columns, strides, axes = plan[0], plan[1], _AXES if width > _AXES else width
     for axis in range(axes):
         columns[axis] = -1
@@ -63,7 +64,7 @@ def thin_out(
             strides[axis] = int(size) if size < 1e15 else 0
             size *= np.floor(span[columns[axis]] * fineness) + 1 + 2 * np.ceil(fineness)
     reach = int(np.ceil(fineness))
-    cells, grid = np.empty(n, np.uint32), np.empty((2, int(size)), np.int32)
+    cells, grid = empty(n, np.uint32), empty((2, int(size)), np.int32)
     for i in range(n):
         cells[i] = 0
     for axis in range(axes):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel, step
+from .arrays import empty, zeros
 from .quantiles import smallest
 from .simd import LANES, fused, load, store
 
@@ -67,7 +68,7 @@ def valley(places: np.ndarray, left: int, radii: np.ndarray, power: float) -> fl
     c, d = smallest(places[left:], right // 4), smallest(places[left:], right - 1 - right // 4)
     if not b < c:
         return 0.0
-    part, sums = (c - b) / _PARTS, np.zeros((3, _PARTS + 2))
+    part, sums = (c - b) / _PARTS, zeros((3, _PARTS + 2), np.float64)
     for i in range(len(places)):
         place = places[i]
         if a < place < d:
@@ -106,7 +107,7 @@ def _project(terrain: Terrain, rows: np.ndarray, left: int, places: np.ndarray) 
     Each row helped to choose the line, so its group is moved back by what that gains on average.
     """
     points, width, sizes = terrain.points, terrain.width, (left, len(rows) - left)
-    work = np.zeros((5, LANES, LANES), np.float32)
+    work = zeros((5, LANES, LANES), np.float32)
     means, pooled, inverse = work[2], work[3], work[4]  # after the covariance of each group
     for i in range(len(rows)):
         _add_row(means, int(i >= left), points, rows[i], 1 / sizes[int(i >= left)])
@@ -160,7 +161,7 @@ def _at_saddle(terrain: Terrain, rows: np.ndarray, depth: float, work: np.ndarra
 def _apart(terrain: Terrain, rows: np.ndarray, left: int, depth: float) -> float:
     """The evidence for a valley between the first `left` of `rows` and the rest. Their saddle shows
     a deep one between any shapes, and a line through all the rows a shallow one."""
-    work, growth = np.empty((2, len(rows)), np.float32), 0.0
+    work, growth = empty((2, len(rows)), np.float32), 0.0
     a, b = rows[:left], rows[left:]
     gap = min(_at_saddle(terrain, a, depth, work[0]), _at_saddle(terrain, b, depth, work[0]))
     for i in range(len(rows)):
@@ -189,7 +190,7 @@ def join_pairs(
     `chains[hill]` is its first row, last row and size, and `following` links its rows. A hill that
     is joined gets the other's number in `into`.
     """
-    is_taken, rows = np.zeros(len(into), np.bool_), np.empty(len(following), np.int64)
+    is_taken, rows = zeros(len(into), np.bool_), empty(len(following), np.int64)
     for pair in turns:
         a, b = pairs[pair, 0], pairs[pair, 1]
         is_free = not (is_taken[a] or is_taken[b])

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .arrays import empty, zeros
 from .simd import LANES, at_most, count_bits, load
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -20,7 +21,7 @@ _FACTORS = 32  # of at least 1e-9 and at most 1e9 each fit a double
 @kernel
 def bin_numbers(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """How many of `edges` are at or below each value. NaN stays NaN."""
-    bins = np.empty(len(values), np.float64)
+    bins = empty(len(values), np.float64)
     for begin in range(0, len(values), _BLOCK):
         own, found = values[begin : begin + _BLOCK], bins[begin : begin + _BLOCK]
         for i in range(len(own)):
@@ -38,7 +39,7 @@ def place_in_grid(values: np.ndarray, edges: np.ndarray, size: int, cells: np.nd
 
     There are EDGES of them, which rise and are padded with NaN. Every eighth is asked first.
     """
-    eighths = np.empty(LANES, np.float64)
+    eighths = empty(LANES, np.float64)
     for k in range(LANES):
         eighths[k] = edges[8 * k + 7]
     coarse = load(eighths, (0,))
@@ -60,7 +61,7 @@ def _mixed(shorter: Any, value: float) -> Any:
 def mix_in(hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Hashes of keys that are one value longer, or with NO_KEYS of the values alone. A key with a
     blank in it has the hash 0."""
-    longer = np.empty(len(values), np.uint64)
+    longer = empty(len(values), np.uint64)
     for i in range(len(values)):
         longer[i] = _mixed(hashes[i] if len(hashes) else _ONE, values[i])
     return longer
@@ -82,8 +83,8 @@ def number_keys(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.n
 
     `slots` are all -1, and are a power of two. It stops short when the keys fill half of them.
     """
-    numbers, firsts = np.empty(len(hashes), np.int32), np.empty(len(hashes), np.int32)
-    keys, count = np.empty(len(hashes), np.uint64), 0
+    numbers, firsts = empty(len(hashes), np.int32), empty(len(hashes), np.int32)
+    keys, count = empty(len(hashes), np.uint64), 0
     for i in range(len(hashes)):
         slot = _slot(slots, keys, hashes[i])
         if slots[slot] < 0 and hashes[i]:
@@ -98,7 +99,7 @@ def number_keys(hashes: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.n
 @kernel
 def find_keys(slots: np.ndarray, keys: np.ndarray, hashes: np.ndarray) -> np.ndarray:
     """The place of each hash among distinct `keys`, for which `number_keys` filled `slots`."""
-    places = np.empty(len(hashes), np.int32)
+    places = empty(len(hashes), np.int32)
     for i in range(len(hashes)):
         places[i] = slots[_slot(slots, keys, hashes[i])]
     return places
@@ -114,7 +115,7 @@ def look_up(
     `keys` and `pairs` each have slots and hashes as `find_keys` takes them, and weights, of which
     the last is for any other.
     """
-    found, places = np.empty(len(hashes), np.float64), np.empty(len(hashes), np.int32)
+    found, places = empty(len(hashes), np.float64), empty(len(hashes), np.int32)
     for i in range(len(hashes)):
         key = keys[0][_slot(keys[0], keys[1], hashes[i])]
         pair = pairs[0][_slot(pairs[0], pairs[1], _mixed(hashes[i], targets[i]))]
@@ -125,13 +126,13 @@ def look_up(
 @kernel
 def count_keys(numbers: np.ndarray) -> np.ndarray:
     """As `np.bincount`, which holds the GIL, for whole numbers that may be -1 or NaN."""
-    places, size = np.empty(len(numbers), np.uint32), np.uint32(1)
+    places, size = empty(len(numbers), np.uint32), np.uint32(1)
     for i in range(len(numbers)):
         places[i] = np.int32(numbers[i] + 1 if numbers[i] >= 0 else 0)
         size = np.uint32(max(size, np.uint32(places[i] + np.uint32(1))))
     # With few keys, each count would wait for the one before it, so two halves count apart.
     apart, half = np.uintp(size if size < _BLOCK else 0), np.uintp(len(numbers) // 2)
-    counts = np.zeros(np.int64(size + apart), np.int64)
+    counts = zeros(np.int64(size + apart), np.int64)
     for i in range(half):
         counts[places[i]] += 1
         counts[places[half + i] + apart] += 1
@@ -149,7 +150,7 @@ def split_groups(order: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> np.
     Group g has the rows `order[starts[g] : starts[g + 1]]`. Here and below, a key is less than the
     number of rows, and is -1 for a blank.
     """
-    split, latest = np.empty(keys.shape, np.int32), np.empty(keys.shape[1], np.int32)
+    split, latest = empty(keys.shape, np.int32), empty(keys.shape[1], np.int32)
     for candidate in range(len(keys)):
         key, own, count = keys[candidate], split[candidate], 0
         for i in range(len(key)):
@@ -168,8 +169,8 @@ def split_groups(order: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> np.
 @kernel
 def witnesses(order: np.ndarray, starts: np.ndarray, keys: np.ndarray) -> np.ndarray:
     """For each row in a group: the other rows with its key, and those in its own group too."""
-    found = np.zeros((len(keys), 2, keys.shape[1]), np.float32)
-    counts = np.empty(keys.shape[1] + 1, np.int32)
+    found = zeros((len(keys), 2, keys.shape[1]), np.float32)
+    counts = empty(keys.shape[1] + 1, np.int32)
     for candidate in range(len(keys)):
         key = keys[candidate]
         for i in range(len(counts)):
@@ -196,7 +197,7 @@ def log_likelihoods(found: np.ndarray, terms: np.ndarray, strengths: np.ndarray)
 
     `terms` has a row each for rarity, below, added and scale.
     """
-    sums, products = np.zeros((len(found), len(strengths))), np.empty(_LANES, np.float64)
+    sums, products = zeros((len(found), len(strengths)), np.float64), empty(_LANES, np.float64)
     n = found.shape[2]
     for candidate in range(len(found)):
         for k in range(len(strengths)):

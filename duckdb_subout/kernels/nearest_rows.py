@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .arrays import empty
 from .simd import LANES, at_most, first_bit, fused, load, splat, store
 from .windows import WORD
 
@@ -43,7 +44,7 @@ def k_nearest(
     The points are sorted by their first column, and the search spreads from a probe's place in
     that order, in `starts`, over at most so many `words` each way. `squares` starts as infinite.
     """
-    k, found = rows.shape[1], np.empty(WORD, np.float32)
+    k, found = rows.shape[1], empty(WORD, np.float32)
     for i in range(len(probes)):
         probe, home, is_open = probes[i], starts[i] // WORD, 3
         for step in range(2 * words):

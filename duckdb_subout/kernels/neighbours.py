@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel
+from .arrays import empty, zeros
 from .simd import (
     LANES,
     absolute,
@@ -43,7 +44,7 @@ def stage(points: np.ndarray, limits: np.ndarray, rarity: np.ndarray, starts: An
 
     A column's codes have the caps `rarity[starts[column] :]`, and any other value has its `limits`.
     """
-    rows = np.empty((points.shape[1], 2, len(points)), np.float32)
+    rows = empty((points.shape[1], 2, len(points)), np.float32)
     for i in range(points.shape[1]):
         for j in range(len(points)):
             value, cap, codes = points[j, i], limits[j], starts[j + 1] - starts[j]
@@ -172,9 +173,9 @@ def distances(
     `parts[row, column]` has rows, it gets what each column adds to the first round's distance,
     without gains; `references[place, column]` are that round's tiles by row.
     """
-    found, row = np.empty(len(rows), np.float32), np.zeros((2, len(columns) + LANES), np.float32)
-    lanes, totals = np.empty(LANES, np.float32), np.empty(len(rows), np.float64)
-    waiting, left = np.empty(len(rows), np.int64), len(rows)
+    found, row = empty(len(rows), np.float32), zeros((2, len(columns) + LANES), np.float32)
+    lanes, totals = empty(LANES, np.float32), empty(len(rows), np.float64)
+    waiting, left = empty(len(rows), np.int64), len(rows)
     for turn in range(len(levels) + 1):  # a round's tiles stay in the first cache for all rows
         count, left, has_parts = left, 0, turn == 0 and len(parts) > 0
         for place in range(count):
@@ -229,7 +230,7 @@ def _add_parts(row: np.ndarray, references: np.ndarray, which: np.ndarray, parts
 @kernel
 def nearest(rows: np.ndarray, tiles: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """Each row's distance to the nearest of all the reference rows, in all columns."""
-    found, lanes = np.empty(len(rows), np.float32), np.empty(LANES, np.float32)
+    found, lanes = empty(len(rows), np.float32), empty(LANES, np.float32)
     for i in range(len(rows)):
         best, tile = splat(np.float32(FAR)), ZERO
         while tile < len(tiles):
@@ -246,7 +247,7 @@ def nearest(rows: np.ndarray, tiles: np.ndarray, gains: np.ndarray) -> np.ndarra
 @kernel
 def count_within(rows: np.ndarray, tiles: np.ndarray, gains: Any, reach: np.ndarray) -> np.ndarray:
     """For each row, the reference rows that are within its `reach` in all columns."""
-    counts = np.empty(len(rows), np.int64)
+    counts = empty(len(rows), np.int64)
     for i in range(len(rows)):
         count, tile = 0, ZERO
         while tile < len(tiles):
@@ -261,8 +262,8 @@ def count_within(rows: np.ndarray, tiles: np.ndarray, gains: Any, reach: np.ndar
 def strongest(excess: np.ndarray, features: np.ndarray) -> np.ndarray:
     """For each row of `excess[row, column]`: the `features` of the columns that hold most of it,
     the largest first, and then -1. A column with NaN is never named."""
-    named, none = np.empty((len(excess), MAX_NAMED), np.int16), splat(np.float32(0))
-    left, found = np.empty((len(features), LANES), np.float32), np.empty(LANES, np.float32)
+    named, none = empty((len(excess), MAX_NAMED), np.int16), splat(np.float32(0))
+    left, found = empty((len(features), LANES), np.float32), empty(LANES, np.float32)
     for begin in range(0, len(excess), LANES):  # a row in each lane
         count, rest, least, is_open = min(LANES, len(excess) - begin), none, none - FAR / 2, -1
         for lane in range(LANES):

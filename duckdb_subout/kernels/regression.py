@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .arrays import empty
 from .rows import HUGE
 
 
 @kernel
 def piecewise(values: np.ndarray, knots: np.ndarray, heights: np.ndarray) -> np.ndarray:
     """As `np.interp`, with no branch. `knots` rise strictly."""
-    found = np.empty(len(values), np.float64)
+    found = empty(len(values), np.float64)
     for i in range(len(values)):
         found[i] = heights[0]
     for k in range(len(knots) - 1):
@@ -33,7 +34,7 @@ def prune(precision: np.ndarray, owners: np.ndarray, least: float, most_owners: 
     among the `most_owners` whose terms explain most.
     """
     last = len(owners)
-    kept, worth = np.ones(last, np.bool_), np.empty(last, np.float64)
+    kept, worth = np.ones(last, np.bool_), empty(last, np.float64)
     while True:
         weakest, smallest = -1, least
         for k in range(last):
@@ -91,7 +92,7 @@ def _term(value: float, mean: float, knot: float, form: float) -> float:
 @kernel
 def t_bell(errors: np.ndarray, spreads: np.ndarray, freedom: int) -> np.ndarray:
     """Student's density but for its constant factor, with up to 4 degrees of freedom."""
-    found = np.empty(len(errors), np.float64)
+    found = empty(len(errors), np.float64)
     for i in range(len(errors)):
         narrowness = 1 / spreads[i]
         square = 1 / (1 + (errors[i] * narrowness) ** 2 * (1 / freedom))

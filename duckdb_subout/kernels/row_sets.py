@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import kernel, step
+from .arrays import empty
 from .simd import count_bits, first_bit
 
 
@@ -12,7 +13,7 @@ def unpack(sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count = 0
     for word in sets[0]:
         count += count_bits(word)
-    rows, depth, count = np.empty(count, np.int32), np.empty(count, np.uint8), 0
+    rows, depth, count = empty(count, np.int32), empty(count, np.uint8), 0
     for word in range(sets.shape[1]):
         bits, a, b, c = sets[0, word], sets[1, word], sets[2, word], sets[3, word]
         while bits:

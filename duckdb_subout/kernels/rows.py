@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import ZERO, kernel
+from .arrays import empty
 
 HUGE = 1e100  # stands in for infinity, so that squared distances stay finite
 _PLACES = 1048573.0  # a prime, so that few values lie on the edge between two places
@@ -15,7 +16,7 @@ def range_sums(values: np.ndarray, ranges: np.ndarray, begin: int, end: int) -> 
 
     They are whole numbers, so the order of the rows does not change their sum.
     """
-    sums = np.empty(len(values), np.int64)
+    sums = empty(len(values), np.int64)
     for j in range(len(values)):
         low, factor, total = ranges[0, j], _PLACES / (ranges[1, j] - ranges[0, j]), ZERO
         column = values[j, begin:end]
@@ -29,7 +30,7 @@ def range_sums(values: np.ndarray, ranges: np.ndarray, begin: int, end: int) -> 
 @kernel
 def draw_lots(ordered: np.ndarray) -> np.ndarray:
     """For sorted row hashes: a hash of the high half, and of how many before it share that."""
-    lots, half, copy = np.empty(len(ordered), np.uint64), np.uint64(32), np.uint64(0)
+    lots, half, copy = empty(len(ordered), np.uint64), np.uint64(32), np.uint64(0)
     for i in range(len(ordered)):
         is_copy = i > 0 and ordered[i] >> half == ordered[i - 1] >> half
         copy = copy + np.uint64(1) if is_copy else np.uint64(0)
@@ -42,7 +43,7 @@ def draw_lots(ordered: np.ndarray) -> np.ndarray:
 @kernel
 def draw_fractions(lots: np.ndarray, salts: np.ndarray) -> np.ndarray:
     """For each of `salts` and `lots`, a hash of the two as a number from 0 to under 1."""
-    found, half = np.empty((len(salts), len(lots)), np.float64), np.uint64(32)
+    found, half = empty((len(salts), len(lots)), np.float64), np.uint64(32)
     for j in range(len(salts)):
         for i in range(len(lots)):
             mixed = (lots[i] + (salts[j] + np.uint64(1)) * _MIX) * _MIX
@@ -61,7 +62,7 @@ def mix_rows(
     order of hashes. The low half sees exact bits, and tells apart rows that round alike.
     """
     n = len(hashes)
-    rounded, coarse = np.empty(n, np.float32), np.empty(n, np.uint64)
+    rounded, coarse = empty(n, np.float32), empty(n, np.uint64)
     rounded_bits = rounded.view(np.uint32)
     for i in range(n):
         hashes[i], coarse[i] = 1, 1
@@ -93,7 +94,7 @@ def rescale(values: np.ndarray, scales: np.ndarray, begin: int, end: int) -> np.
 
     A value is linear within `knee` units of the centre, and logarithmic beyond.
     """
-    points = np.empty((len(values), end - begin), np.float64)
+    points = empty((len(values), end - begin), np.float64)
     for j in range(len(values)):
         centre, unit, knee = scales[j, 0], scales[j, 1], scales[j, 2]
         gain, shift = scales[j, 3], scales[j, 4]
@@ -116,7 +117,7 @@ def rescale(values: np.ndarray, scales: np.ndarray, begin: int, end: int) -> np.
 @kernel
 def sort_keys(scores: np.ndarray) -> np.ndarray:
     """Integers that sort the highest float32 score first, with its row in the low half."""
-    keys = np.empty(len(scores), np.int64)
+    keys = empty(len(scores), np.int64)
     for row in range(len(scores)):
         bits = np.int64(np.float32(scores[row] + np.float32(0)).view(np.int32))
         keys[row] = ~(bits ^ 0x7FFFFFFF if bits < 0 else bits) << 32 | row
@@ -125,7 +126,7 @@ def sort_keys(scores: np.ndarray) -> np.ndarray:
 
 @kernel
 def ranks_from_keys(keys: np.ndarray) -> np.ndarray:
-    ranks, rank = np.empty(len(keys), np.int32), 1
+    ranks, rank = empty(len(keys), np.int32), 1
     for place in range(len(keys)):
         rank = place + 1 if place and keys[place] >> 32 != keys[place - 1] >> 32 else rank
         ranks[keys[place] & 0xFFFFFFFF] = rank

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel
+from .arrays import empty, zeros
 from .compact_groups import Table, grow
 from .neighbours import CAP, TILE, VALUE, to_tile
 from .rows import rescale
@@ -22,7 +23,7 @@ def tally(
     fitted: np.ndarray, starts: np.ndarray, sizes: np.ndarray, values: np.ndarray, group: np.ndarray
 ) -> np.ndarray:
     """See `Stack.counts`."""
-    found = np.empty((2, len(values), len(group)), np.float64)
+    found = empty((2, len(values), len(group)), np.float64)
     for j in range(len(values)):
         for i in range(len(group)):
             start, value, lower, equal = np.uintp(starts[group[i]]), values[j, i], 0, 0
@@ -36,7 +37,7 @@ def tally(
 @kernel
 def rescale_groups(values: np.ndarray, scales: np.ndarray, group: np.ndarray) -> np.ndarray:
     """As `rescale`, by `scales[group]`."""
-    points, begin = np.empty(values.shape, np.float64), ZERO
+    points, begin = empty(values.shape, np.float64), ZERO
     for end in range(1, len(group) + 1):
         if end == len(group) or group[end] != group[begin]:
             own = rescale(values, scales[group[begin]], begin, end)
@@ -50,7 +51,7 @@ def rescale_groups(values: np.ndarray, scales: np.ndarray, group: np.ndarray) ->
 @kernel
 def to_all(rows: np.ndarray, group: np.ndarray, tiles: np.ndarray, gains: np.ndarray) -> np.ndarray:
     """The distances of staged rows to those of their group, which has `tiles[group]`."""
-    found = np.empty((len(rows), tiles.shape[1] * TILE), np.float32)
+    found = empty((len(rows), tiles.shape[1] * TILE), np.float32)
     for i in range(len(rows)):
         place = 0
         for tile in range(tiles.shape[1]):
@@ -77,8 +78,8 @@ def to_samples(
     with the chance `missed[m, r]`. `parts[row, column]`, if it has rows, gets what a column adds;
     `references[group, place]` are the values of the staged rows.
     """
-    found, bits = np.empty(len(nearest), np.float32), nearest.view(np.uint32)
-    places, gaps = np.empty(nearest.shape[1], np.uint32), np.empty(nearest.shape[1], np.uint32)
+    found, bits = empty(len(nearest), np.float32), nearest.view(np.uint32)
+    places, gaps = empty(nearest.shape[1], np.uint32), empty(nearest.shape[1], np.uint32)
     drawn = 0
     for i in range(len(nearest)):
         own, first = is_drawn[group[i]], int(bits[i, 0] <= PLACES < bits[i, 1])
@@ -106,10 +107,10 @@ def to_samples(
 def kind_middles(distances: np.ndarray, codes: np.ndarray, least: np.ndarray) -> np.ndarray:
     """For rows by rising `distances[group]`: the highest median among the rows that share one of
     its `codes[column, group]`, if those are `least[group]`."""
-    found = np.zeros(distances.shape, np.float64)
+    found = zeros(distances.shape, np.float64)
     places, is_seen = (
-        np.empty(distances.shape[1] + 1, np.uintp),
-        np.empty(distances.shape[1], np.bool_),
+        empty(distances.shape[1] + 1, np.uintp),
+        empty(distances.shape[1], np.bool_),
     )
     for k in range(len(codes)):
         for g in range(len(distances)):
@@ -142,7 +143,7 @@ def grow_in_all(
     subspaces: np.ndarray,
 ) -> None:
     """`grow` in each group, from so many of its `seeds`. All arrays are by group."""
-    hints = np.empty(subspaces.shape[1:], np.bool_)
+    hints = empty(subspaces.shape[1:], np.bool_)
     for g in range(len(points)):
         table = Table(points[g], blanks[g], every[g], steps[g], sizes[g], thresholds[g], min_rows)
         grow(table, seeds[g, : counts[g]], every[g].copy(), members[g], subspaces[g], hints)
@@ -157,8 +158,8 @@ def within_subspace(
     row: that within which it has so many of the candidate's rows and another value, or else that to
     the nearest of them."""
     depth = points.shape[2]
-    squares = np.zeros((len(group), depth, depth), np.float64)
-    reach, nearest = np.full((len(group), depth), np.nan), np.empty(count, np.float64)
+    squares = zeros((len(group), depth, depth), np.float64)
+    reach, nearest = np.full((len(group), depth), np.nan), empty(count, np.float64)
     for c in range(len(group)):
         for i in range(depth):
             row, other = squares[c, i], np.inf
@@ -193,7 +194,7 @@ def dense_sets(
     """Definitions 1 and 2 on what `within_subspace` gives. A dense row gets the place of the first
     one that it is connected to, and any other -1."""
     labels, depth = np.full(is_own.shape, -1, np.int64), is_own.shape[1]
-    is_open, waiting = np.empty(depth, np.bool_), np.empty(depth, np.int64)
+    is_open, waiting = empty(depth, np.bool_), empty(depth, np.int64)
     for c in range(len(squares)):
         for i in range(depth):
             count = 0
@@ -251,7 +252,7 @@ def to_regions(
     `regions[row]`, if that is within the region's limit; else infinity. A row is compared on the
     values it has, if it has `min_present`. `cores[starts[region] :]` go column by column.
     """
-    found, squares = np.empty(regions.shape, np.float64), np.empty(len(cores), np.float64)
+    found, squares = empty(regions.shape, np.float64), empty(len(cores), np.float64)
     for i in range(len(regions)):
         for slot in range(regions.shape[1]):
             r, least = regions[i, slot], np.inf

@@ -8,6 +8,7 @@ last entry that stands for no rows.
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .arrays import empty, zeros
 
 _TWO_LN_10 = 2 * np.log(10)
 
@@ -30,7 +31,7 @@ def around_time(
     links: np.ndarray, key: np.ndarray, time: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each row: the last like row at an earlier time, and the last at its own."""
-    earlier, last = np.empty(len(key), np.intp), np.empty(len(key), np.intp)
+    earlier, last = empty(len(key), np.intp), empty(len(key), np.intp)
     for i in range(len(key)):
         is_tied = links[i] >= 0 and time[links[i]] == time[i]
         earlier[i], last[i] = earlier[links[i]] if is_tied else links[i], i if key[i] >= 0 else -1
@@ -46,7 +47,7 @@ def latest(
 ) -> np.ndarray:
     """For each row, the last like row with a time below its `cut`, which must not fall. The
     highest key is below `keys`."""
-    found, last = np.empty(len(key), np.intp), np.full(keys + 1, -1, np.int32)
+    found, last = empty(len(key), np.intp), np.full(keys + 1, -1, np.int32)
     for e in range(len(starts) - 1):
         i = j = begin = starts[e]
         while i < starts[e + 1]:  # each step moves one of the two on, with no branch to guess
@@ -63,7 +64,7 @@ def latest(
 
 @kernel
 def running_sum(links: np.ndarray, values: np.ndarray) -> np.ndarray:
-    found = np.empty(len(links) + 1, np.float64)
+    found = empty(len(links) + 1, np.float64)
     found[-1] = 0
     for i in range(len(links)):
         found[i] = found[links[i]] + values[i]
@@ -113,7 +114,7 @@ def bursts(
     within it scored higher.
     """
     grain, horizon, most_times, most_events, most_lent, fading, longest, lasting = limits
-    scores, first = np.zeros(len(time)), last.copy()
+    scores, first = zeros(len(time), np.float64), last.copy()
     for i in range(len(time)):
         if stop[0] or last[i] != i or total[i] <= total[earlier[i]]:
             continue
@@ -169,7 +170,7 @@ def extents(
 
     Both are NaN if a value is.
     """
-    found = np.empty((2, len(ends)))
+    found = empty((2, len(ends)), np.float64)
     for k in range(len(ends)):
         low, high, j = np.inf, -np.inf, ends[k]
         while j > after[k]:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import kernel
+from .arrays import empty
 from .density import connected_sets, project
 from .grid import thin_out
 from .row_sets import pack, unpack
@@ -31,9 +32,9 @@ def cluster_sets(
         values, own = project(points, weights, subspaces[k], stretch, rows)
         count = thin_out(values, own, rows, status, eps, min_pts)
         members, dense, ends, steps = (
-            np.empty(0, np.int32),
-            np.empty(0, np.bool_),
-            np.empty(0, np.int64),
+            empty(0, np.int32),
+            empty(0, np.bool_),
+            empty(0, np.int64),
             0,
         )
         if count:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..runtime.jit import helper, kernel
+from .arrays import empty, zeros
 
 _SPACE = 32
 SHORTEST = 3  # letters in a word that can have a slip; shorter ones are codes
@@ -13,7 +14,7 @@ _LONGEST = 256  # letters between the first slip and the last
 @kernel
 def hash_texts(data: np.ndarray, ends: np.ndarray) -> np.ndarray:
     """Of Arrow text, by FNV-1a."""
-    found = np.empty(len(ends) - 1, np.uint64)
+    found = empty(len(ends) - 1, np.uint64)
     for k in range(len(found)):
         own = np.uint64(0xCBF29CE484222325)
         for byte in data[ends[k] : ends[k + 1]]:
@@ -30,7 +31,7 @@ def shapes(
 
     If `merged`, a run of equal bytes becomes one.
     """
-    found, starts = np.empty(ends[-1] - ends[0] + 1, np.uint8), np.empty(len(ends), np.int64)
+    found, starts = empty(ends[-1] - ends[0] + 1, np.uint8), empty(len(ends), np.int64)
     at = starts[0] = 0
     for k in range(len(ends) - 1):
         last = 0
@@ -94,8 +95,8 @@ def nearest_spellings(
 ) -> np.ndarray:
     """For each spelling: the first before it, of the first `common`, that is in its family and a
     slip or so away, or -1; the number of slips; and the length of the words that they are in."""
-    found = np.zeros((3, len(families)), np.int64)
-    table, sets = np.empty((_LONGEST + 1, _LONGEST + 1), np.int32), np.empty(common, np.int64)
+    found = zeros((3, len(families)), np.int64)
+    table, sets = empty((_LONGEST + 1, _LONGEST + 1), np.int32), empty(common, np.int64)
     for k in range(len(families)):
         own, present = letters[ends[k] : ends[k + 1]], 0
         for letter in own:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..runtime.jit import ZERO, helper, kernel, step
+from .arrays import empty, zeros
 from .simd import (
     LANES,
     at_most,
@@ -92,13 +93,13 @@ def _join_leaves(starts: np.ndarray) -> int:
 def _partition(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
     """An order that keeps close rows together, flags where leaves start in it, and their number."""
     n = len(values)
-    order, moved, keys = np.empty(n, np.int32), np.empty(n, np.int32), np.empty(n, np.int32)
-    starts = np.empty(n, np.int32)
+    order, moved, keys = empty(n, np.int32), empty(n, np.int32), empty(n, np.int32)
+    starts = empty(n, np.int32)
     for i in range(n):
         order[i], starts[i] = i, 0
-    scratch = np.empty((4, values.shape[1] + _KEY_BITS), np.float64)
-    ends = np.empty((1 << _KEY_BITS) + 2, np.int32)
-    pending = np.empty((n // LANES + 2, 2), np.int64)
+    scratch = empty((4, values.shape[1] + _KEY_BITS), np.float64)
+    ends = empty((1 << _KEY_BITS) + 2, np.int32)
+    pending = empty((n // LANES + 2, 2), np.int64)
     pending[0, 0], pending[0, 1], top = 0, n, 1
     while top:
         top -= 1
@@ -195,10 +196,10 @@ def build(values: np.ndarray, weights: np.ndarray) -> Tree:
         level = -(-level // LANES)
         inner += level
     tree = (
-        np.zeros((leaves, values.shape[1] + 1, LANES)),
-        np.zeros((inner, 2 * values.shape[1] + 1, LANES)),
-        np.zeros((leaves + inner, 3), np.int64),
-        np.zeros((leaves, LANES), np.int32),
+        zeros((leaves, values.shape[1] + 1, LANES), np.float64),
+        zeros((inner, 2 * values.shape[1] + 1, LANES), np.float64),
+        zeros((leaves + inner, 3), np.int64),
+        zeros((leaves, LANES), np.int32),
     )
     _fill(tree, values, weights, order, starts)
     return tree
@@ -311,7 +312,7 @@ def has_neighbours(
     Rows are `points[columns, row]`. One is compared on the values it has, if it has `min_present`.
     `bounds` encloses everything within `eps` of the tree, before columns are stretched.
     """
-    box, stack = np.empty((2, len(columns)), np.float64), np.empty(STACK, np.int64)
+    box, stack = empty((2, len(columns)), np.float64), empty(STACK, np.int64)
     for begin in range(0, len(found), LANES):
         lanes = _within(bounds, points, columns, begin)
         while lanes:
@@ -373,8 +374,8 @@ def nearest_owners(
     A point's weight is its squared reach, at most `limit`. Within `sure[0, owner]` of one, a row
     needs no further search; `sure[1]` holds for a row with blanks.
     """
-    box = np.empty((2, len(columns)), np.float64)
-    scratch = np.empty(STACK, np.int64), np.empty(STACK, np.float64), np.empty(LANES, np.float64)
+    box = empty((2, len(columns)), np.float64)
+    scratch = empty(STACK, np.int64), empty(STACK, np.float64), empty(LANES, np.float64)
     for begin in range(0, len(found), LANES):
         lanes = _within(bounds, points, columns, begin)
         while lanes:

@@ -1,5 +1,6 @@
 """How kernels are compiled: lazily, without the GIL, and cached on disk where that is possible."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
@@ -54,19 +55,37 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, numba.njit(**options, **_COMMON)(function))
 
 
-class _Notice(event.Listener):
-    """Says once why a query is slow, when a kernel is not in the cache."""
+class _Compiling(event.Listener):
+    """While a kernel that is not in the cache is compiled, which numba does one at a time.
 
-    given = False
+    It says once why the query is slow. And it holds off the garbage collector, which would go
+    through numba's many objects again and again.
+    """
+
+    def __init__(self) -> None:
+        self._is_told = self._was_collecting = False
+        self._depth = 0
 
     def on_start(self, started: event.Event) -> None:
-        if not self.given and started.data["dispatcher"].__module__.startswith("duckdb_subout."):
-            self.given = True
+        if not _is_ours(started):
+            return
+        self._depth += 1
+        if self._depth == 1:
+            self._was_collecting = gc.isenabled()
+            gc.disable()
+        if not self._is_told:
+            self._is_told = True
             if sys.stderr and sys.stderr.isatty():
                 print("subout: compiling kernels, once after installing ...", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        self._depth -= _is_ours(ended)
+        if _is_ours(ended) and not self._depth and self._was_collecting:
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+def _is_ours(compiling: event.Event) -> bool:
+    return compiling.data["dispatcher"].__module__.startswith("duckdb_subout.")
+
+
+event.register("numba:compile", _Compiling())
