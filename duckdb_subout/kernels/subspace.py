@@ -4,6 +4,7 @@ import numpy as np
 
 from ..runtime.jit import kernel
 from .arrays import empty
+from .counting import settle
 from .density import connected_sets, project
 from .grid import thin_out
 from .row_sets import pack, unpack
@@ -38,9 +39,12 @@ def cluster_sets(
             0,
         )
         if count:
+            tree = build(values[:count], own)
+            counted = settle(tree, status, eps, min_pts, allowance, stop)
             members, dense, ends, steps = connected_sets(
-                build(values[:count], own), status, rows, eps, min_pts, min_size, allowance, stop
+                tree, status, rows, eps, min_pts, min_size, allowance - counted, stop
             )
+            steps += counted
         pack(members, dense, ends, found[k])
         results.append((members, dense, ends.copy(), steps))  # a copy frees the spare room
         if stop[0]:

@@ -206,6 +206,19 @@ def build(values: np.ndarray, weights: np.ndarray) -> Tree:
 
 
 @helper
+def bound(points: np.ndarray, leaf: int, lanes: int, box: np.ndarray) -> None:
+    """Make `box[0 or 1, column]` the least that holds some lanes of a leaf."""
+    for j in range(box.shape[1]):
+        low, high, rest = np.inf, -np.inf, lanes
+        while rest:
+            value = points[leaf, j, first_bit(rest)]
+            low = value if value < low else low
+            high = value if value > high else high
+            rest &= rest - 1
+        box[0, j], box[1, j] = low, high
+
+
+@helper
 def to_points(points: np.ndarray, leaf: int, box: np.ndarray) -> Any:
     """Squared distances from each point of a leaf to the nearest place in `box[0 or 1, column]`."""
     total = splat(points.dtype.type(0))
