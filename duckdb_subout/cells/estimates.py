@@ -197,7 +197,7 @@ class Estimate:
         found *= np.exp(piecewise(own, knots, -heights))
         rows = np.flatnonzero((own < knots[0]) | (own > knots[-1]))
         beyond = np.abs(own[rows] - own[rows].clip(knots[0], knots[-1])) / (knots[-1] - knots[0])
-        found[rows] *= np.square(1 + 2 * beyond)
+        found[rows] *= np.square(1 + 2 * beyond.clip(max=HUGE))
         if np.isnan(values[self.given[0]]).any():
             found[~self.applies(values) & (found == found)] = 1
         return found.clip(_LEAST_RATIO, _MOST_RATIO, out=found)

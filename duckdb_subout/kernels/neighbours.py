@@ -129,14 +129,14 @@ def _gather(
 ) -> tuple[bool, Any, Any]:
     """Returns whether the row has a value in each column; how many need their cap in this row; and
     the sum of the others."""
-    is_whole, has_blank, own = True, False, np.float32(0)
+    is_whole, has_cap, own = True, False, np.float32(0)
     for place in range(len(order)):
         k, j = order[place], np.uintp(columns[order[place]])
         row[VALUE, k], row[CAP, k] = rows[i, VALUE, j], rows[i, CAP, j]
         is_whole &= row[CAP, k] > 0
         if place >= capped:
-            has_blank, own = has_blank | (row[CAP, k] == 0), own + row[VALUE, k]
-    return is_whole, np.uintp(len(order) if has_blank else capped), own
+            has_cap, own = has_cap | (row[CAP, k] < FAR / 2), own + row[VALUE, k]
+    return is_whole, np.uintp(len(order) if has_cap else capped), own
 
 
 @helper
@@ -163,7 +163,7 @@ def distances(
 ) -> np.ndarray:
     """Each row's distance in some `columns`, averaged over rounds.
 
-    The `order` lists places in `columns`. After the first `capped`, their caps are FAR or 0, and
+    The `order` lists places in `columns`. After the first `capped`, their caps are mostly FAR, and
     the tiles have one more column with the sum of those.
 
     For a row without blanks, a distance of 0 counts as the reference row's `selves`, so that it is

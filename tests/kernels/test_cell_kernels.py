@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import seeded
 
-from duckdb_subout.cells import keys, lookups, patterns
+from duckdb_subout.cells import estimates, keys, lookups, patterns
 from duckdb_subout.cells.profiles import Profile
 from duckdb_subout.kernels import lookups as kernels
 from duckdb_subout.kernels import regression, text
@@ -45,6 +45,23 @@ def test_bins_and_curves_agree_with_numpy(values):
     np.testing.assert_array_equal(kernels.bin_numbers(values, knots), bins)
     curve = regression.piecewise(values[known], knots, heights)
     np.testing.assert_allclose(curve, np.interp(values[known], knots, heights))
+
+
+@seeded(30)
+@given(SEEDS, st.sampled_from([0, 1, 2, 101, 5000]), st.sampled_from([1, 3, 2000]))
+def test_keys_are_counted_as_numbers_and_as_values_with_blanks(seed, n, count):
+    numbers = np.random.default_rng(seed).integers(-1, count, n)
+    expected = np.bincount(numbers[numbers >= 0]).tolist()
+    assert keys.sizes_of(numbers).tolist() == expected
+    assert keys.sizes_of(np.where(numbers < 0, np.nan, numbers)).tolist() == expected
+
+
+@pytest.mark.parametrize("freedom", [1, *estimates.FREEDOMS])
+def test_the_density_of_errors_is_students(freedom):
+    errors = np.tan(np.linspace(-np.pi / 2, np.pi / 2, 200_001)[1:-1])
+    found = estimates.density(errors, np.full(len(errors), 2.0), freedom)
+    bell = (1 + errors**2 / 4 / freedom) ** (-(freedom + 1) / 2)
+    np.testing.assert_allclose(found, bell / np.trapezoid(bell, errors), rtol=1e-3)
 
 
 @seeded(40)

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import seeded
 
-from duckdb_subout.clustering.clusters import Density, Space, clusters_in
+from duckdb_subout.clustering import exact
+from duckdb_subout.clustering.clusters import Density, Settings, Space, clusters_in
 from duckdb_subout.clustering.regions import Region
 from duckdb_subout.features import sampling, scaling
 from duckdb_subout.features.dependence import chance_level, dependence
@@ -20,6 +21,12 @@ seeds, widths = st.integers(0, 1000), st.integers(1, 4)
 sizes = st.sampled_from([1, 2, 15, 16, 17, 33, 100, 300, 600])
 spans = st.sampled_from([1, 3, 10, 60])
 radii = st.sampled_from([0.5, 1.0, 2.0, 5.0, 100.0])
+
+
+def counted(space, subspace, rule):
+    """As exact search finds the clusters of one subspace, by counting in float32 first."""
+    settings = Settings(min_dims=len(subspace), keep_redundant=True)
+    return exact.search(space, rule, settings)
 
 
 def finite(values):
@@ -43,17 +50,30 @@ def test_tree_holds_each_row_once_inside_every_box_above_it(seed, n, width, span
             node = parent
 
 
+@pytest.mark.parametrize("search", [clusters_in, counted])
 @seeded(60)
-@given(seeds, sizes, widths, spans, radii, st.integers(1, 30), st.integers(1, 30))
-def test_connected_sets_of_weighted_rows(seed, n, width, span, eps, min_pts, min_size):
+@given(seeds, sizes, widths, spans, radii, st.integers(1, 30) | st.just(200), st.integers(1, 30))
+def test_connected_sets_of_weighted_rows(search, seed, n, width, span, eps, min_pts, min_size):
     values = finite(generate.grid(seed, n, width, span, missing=0.03, infinite=0.02))
     weights = np.random.default_rng(seed).integers(1, 4, n).astype(float)
     space = Space(values.T.copy(), weights, np.zeros(width, bool))
-    found = clusters_in(space, tuple(range(width)), Density(eps, min_pts, min_size))
+    found = search(space, tuple(range(width)), Density(eps, min_pts, min_size))
     expected = naive.connected_sets(values, eps, min_pts, min_size, weights=weights)
     assert sorted((sorted(c.rows), sorted(c.rows[c.dense])) for c in found) == sorted(
         (sorted(rows), sorted(dense)) for rows, dense in expected
     )
+
+
+@pytest.mark.parametrize(("width", "min_pts"), [(2, 20), (2, 600), (3, 300), (5, 130)])
+def test_rows_are_counted_across_every_level_of_a_tree(width, min_pts):
+    values = np.random.default_rng(width).normal(size=(5000, width)).round(1)
+    space = Space(values.T.copy(), np.ones(5000), np.zeros(width, bool))
+    found = counted(space, range(width), Density(eps := 0.3 * width + 0.01, min_pts, 1))
+    dense = np.flatnonzero(
+        [naive.within(own[None], values, eps).sum() >= min_pts for own in values]
+    )
+    assert 0 < len(dense) < 5000
+    assert sorted(row for c in found for row in c.rows[c.dense]) == dense.tolist()
 
 
 @seeded(30)
@@ -63,7 +83,7 @@ def test_neighbours_that_float32_cannot_tell_are_counted_exactly(seed, apart, bl
     values = rng.integers(0, 9, (200, 2)) + rng.normal(0, blur, (200, 2))
     values[::2] += apart
     space = Space(values.T.copy(), np.ones(200), np.zeros(2, bool))
-    found = clusters_in(space, (0, 1), Density(1.0, 4, 1))
+    found = counted(space, (0, 1), Density(1.0, 4, 1))
     expected = naive.connected_sets(values, 1.0, 4, 1)
     assert sorted(sorted(c.rows[c.dense]) for c in found) == sorted(sorted(d) for _, d in expected)
 

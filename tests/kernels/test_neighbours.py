@@ -45,6 +45,18 @@ def test_a_distance_is_to_the_nearest_of_each_small_sample(seed, width, size, is
     assert pytest.approx(np.take_along_axis(gaps, chosen[None], 2).mean(2), rel=1e-5) == parts.T
 
 
+@seeded(20)
+@given(seeds, st.sampled_from([1, 7, 200]))
+def test_a_row_is_not_its_own_neighbour_whatever_its_sum_rounds_to(seed, width):
+    points = np.random.default_rng(seed).lognormal(size=(width, 64))
+    rows = neighbours.stage(
+        points, np.full(width, neighbours.FAR), np.empty(0), np.zeros(width + 1, int)
+    )
+    each = np.abs(points[:, :, None] - points[:, None]).sum(axis=0) + np.eye(64) * neighbours.FAR
+    found = Pool(rows).view(np.arange(64), 1).distances(rows)
+    assert found == pytest.approx(each.reshape(64, 4, 16).min(axis=1).mean(axis=1), rel=1e-4)
+
+
 def test_rows_stop_at_a_level_or_at_the_screen():
     rows, sample = staged(0, 50, 3)[1], staged(1, 300, 3)[1]
     view = Pool(sample).view(np.arange(300), 1, 3)
@@ -81,6 +93,16 @@ def test_the_columns_with_most_of_the_excess_are_named(excess, named):
     assert found == named + [-1] * (neighbours.MAX_NAMED - len(named))
 
 
+@seeded(20)
+@given(seeds, st.sampled_from([1, 16, 37]), st.sampled_from([1, 4, 30]))
+def test_a_row_names_the_same_columns_among_others_as_alone(seed, n, width):
+    excess = np.float32(generate.grid(seed, n, width, 9, missing=0.3) - 3)
+    found = neighbours.strongest(excess, features := np.arange(width))
+    assert found.tolist() == [
+        neighbours.strongest(own[None], features)[0].tolist() for own in excess
+    ]
+
+
 @seeded(30)
 @given(seeds, st.sampled_from([0, 1, 7, 8, 9, 64, 127]), st.sampled_from([1, 300]))
 def test_a_value_is_placed_after_the_edges_that_it_reaches(seed, count, n):
@@ -92,9 +114,12 @@ def test_a_value_is_placed_after_the_edges_that_it_reaches(seed, count, n):
 
 
 def test_terms_are_lines_bends_and_categories():
-    own, sums = np.array([0.0, 2, 5, np.nan]), np.ones(4)
-    add_terms(own, np.array([[2.0, 1, 0, 0], [10, 0, 3, 1], [100, 0.5, 2, 2]]), sums)
+    own, terms = np.array([0.0, 2, 5, np.nan]), np.array([[1.0, 0, 0], [0, 3, 1], [0.5, 2, 2]])
+    weights = np.array([[2.0, 0], [10, 1], [100, 0]])
+    add_terms(own, terms, weights, np.empty(0, np.uint8), sums := np.ones(4))
     np.testing.assert_array_equal(sums, [-51, 53, -21, np.nan])
+    add_terms(own, terms, weights, np.uint8([0, 0, 1, 0]), sums := np.ones(4))
+    np.testing.assert_array_equal(sums, [-51, 53, 3, 1])
 
 
 @pytest.mark.parametrize("draw", ["standard_normal", "standard_exponential", "lognormal", "random"])

@@ -39,6 +39,16 @@ def test_running_results_cover_the_like_rows_before_a_cut(rows, lag):
         assert stream.maxima(values)[then[row]] == np.fmax.reduce(values[like], initial=-np.inf)
 
 
+@seeded(100)
+@given(ROWS)
+def test_each_row_links_to_the_last_like_row_before_its_time_at_it_and_of_all(rows):
+    stream, entity, _ = stream_of(rows)
+    for links, lead in ((stream.earlier, 0), (stream.last, 0.5), (stream.final, np.inf)):
+        for row, time in enumerate(stream.time):
+            like = naive.like_rows(entity, stream.key, stream.time, row, time + lead)
+            assert links[row] == max(like, default=-1)
+
+
 @seeded(150)
 @given(ROWS)
 def test_each_time_gets_its_best_window_and_with_hindsight_the_best_that_holds_it(rows):

@@ -71,3 +71,19 @@ def test_without_the_jit_the_answers_are_the_same():
         for off in "01"
     )
     np.testing.assert_allclose(np.array(plain, float), np.array(compiled, float), atol=1e-3)
+
+
+def test_compiling_leaves_the_garbage_collector_as_it_was_even_if_it_fails():
+    script = """
+        import gc, pytest
+        from duckdb_subout.runtime.jit import kernel
+        for is_on in (True, False):
+            gc.enable() if is_on else gc.disable()
+            def halved(value): return value / 2
+            halved.__module__ = "duckdb_subout.kernels.rows"
+            assert (compiled := kernel(halved))(3) == 1.5
+            with pytest.raises(Exception, match="truediv"):
+                compiled("three")
+            print(gc.isenabled())
+    """
+    assert python(script).stdout.split() == ["True", "False"]
