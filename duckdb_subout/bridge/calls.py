@@ -107,20 +107,21 @@ class Call:
     def _universe(self, to_store: bool) -> tuple[Peers, Links] | None:
         return find_peers(self.meta, self.data_key, to_store) if self.meta else None
 
-    def run(self, ranked: bool, to_store: bool = False) -> Run:
-        return mine(self.source, ranked, to_store, self._universe(to_store))
+    def run(self, ranked: bool, to_store: bool = False, with_cells: bool = False) -> Run:
+        return mine(self.source, ranked, to_store, self._universe(to_store), with_cells)
 
     def inspection(self) -> Inspection:
         if "model" in self.tables:
             return self.scorer().inspect(self.source.by_name)
         return inspect(self.source, self._universe(to_store=False))
 
-    def examined(self, hindsight: bool = False) -> tuple[Evidence, Inspection]:
-        """Its rows and its cells. Only a model judges with no `hindsight`."""
+    def examined(self, in_full: bool = False) -> tuple[Evidence, Inspection]:
+        """Its rows and its cells. `in_full`, a model judges with hindsight, and all cells will be
+        asked for."""
         if "model" in self.tables:
-            return self.scorer().explain(self.source.by_name, hindsight)
-        run = self.run(ranked=True)
-        return run.evidence(), run.inspection()
+            return self.scorer().explain(self.source.by_name, in_full)
+        run = self.run(ranked=True, with_cells=in_full)
+        return run.evidence(), run.inspection
 
     def scorer(self) -> Scorer:
         meta = columns_of(self.tables["meta"]) if "meta" in self.tables else None

@@ -164,14 +164,14 @@ def cells(call: Call) -> Answer:
     top, source = declared.checked(declared.TOP_CELLS, call.arguments["top"]), call.source
     key = source.columns(source.id + source.options["partition_by"])
     inspection = call.inspection()
-    rows, entries = inspection.top(inspection.judge(), top, key)
+    rows, entries = inspection.top(inspection.judged, top, key)
     return answers.records("cells", rows.tolist(), entries)
 
 
 def findings(call: Call) -> Answer:
     top = declared.checked(declared.TOP_FINDINGS, call.arguments["top"])
-    evidence, inspection = call.examined(hindsight=True)
-    found = find(Inquiry(call.source, evidence, inspection, inspection.judge()), top)
+    evidence, inspection = call.examined(in_full=True)
+    found = find(Inquiry(call.source, evidence, inspection, inspection.judged), top)
     return answers.records("findings", [0] * len(found), [own.entry for own in found])
 
 

@@ -12,6 +12,8 @@ from .baseline import Baseline
 from .tally import Tally, count
 from .verdicts import verdicts
 
+_BLOCK = 1 / 4  # of the usual rows: counting takes little Python, and so they fit a core's cache
+
 
 def summed(tally: Tally | None, other: Tally | None) -> Tally | None:
     return tally.merged(other) if tally and other else tally or other
@@ -20,7 +22,7 @@ def summed(tally: Tally | None, other: Tally | None) -> Tally | None:
 class Load:
     def __init__(self, baseline: Baseline, options: Mapping[str, Any]) -> None:
         self.baseline, self._options, self._lock = baseline, options, threading.Lock()
-        self._blocks = Blocks()
+        self._blocks = Blocks(_BLOCK)
         self._tally: Tally | None = None
         _ = baseline.edges, baseline.compared  # once, and not on each thread
 

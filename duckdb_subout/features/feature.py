@@ -90,7 +90,7 @@ class Feature:
             if words[k].strip().lower() not in text_values.BLANKS:
                 (known,), is_new[k] = self._known.find((words[k],))
                 found[k] = get(known, len(self.categories))
-        found.take(codes, out=out)
+        found.take(codes, out=out, mode="clip")  # which spares a copy
         return is_new.any() and is_new[codes]
 
     def read_repeats(self, values: pa.Array, codes: np.ndarray, out: np.ndarray) -> None:

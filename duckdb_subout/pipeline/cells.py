@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -128,7 +129,8 @@ class Inspection:
         ties += list(self.sheet.values.take(rows, axis=1)[order])
         return places[np.lexsort([*ties, -doubt[places]])[:top]]
 
-    def judge(self) -> Judged:
+    @cached_property
+    def judged(self) -> Judged:
         tasks.announce("judging cells")
         blamed = self._in_groups(np.arange(len(self.group)), self._judge)
         thresholds = np.zeros(len(self.openings), np.float32)

@@ -12,6 +12,7 @@ from ..explanation import boxes
 from ..features import keys
 from ..features.histories import identities, time_feature
 from ..features.selection import Matrix, free_text, searched
+from ..runtime import tasks
 from . import histories, peer_groups
 from .cells import Inspection
 from .evidence import Evidence
@@ -33,6 +34,7 @@ class Run:
     fits: list[Fit]
     parts: list[Part]
     whose: Whose | None
+    inspection: Inspection
 
     def _members(self, group: int, with_cores: bool = False) -> list[Cluster]:
         clustering = self.fits[group].clustering
@@ -70,11 +72,6 @@ class Run:
         model = model.with_threshold(verdicts.score[verdicts.is_scored])
         return Evidence(model, sheet, verdicts, group, story)
 
-    def inspection(self) -> Inspection:
-        model = self.model
-        sheet = _sheet(self.source, Matrix(model.features, self.values, model.treatments))
-        return Inspection.of(sheet, self.groups, openings(model.keys, model.peers))
-
     def summarised(self, model: Model) -> Model:
         return replace(model, coverage=[self.coverage(g) for g in range(len(self.groups))])
 
@@ -85,11 +82,18 @@ class Run:
         )
         if evidence.story and model.history:
             model = replace(model, history=evidence.story.remembered(model.history))
-        return replace(self.summarised(model), cells=self.inspection().to_store())
+        return replace(self.summarised(model), cells=self.inspection.to_store())
 
 
-def _sheet(source: Source, matrix: Matrix) -> Sheet:
-    return Sheet(source.by_name, matrix.features, matrix.values, free_text(matrix.treatments))
+def _inspection(
+    source: Source,
+    matrix: Matrix,
+    groups: dict[GroupKey, Group],
+    universe: tuple[Peers, Links] | None,
+) -> Inspection:
+    sheet = Sheet(source.by_name, matrix.features, matrix.values, free_text(matrix.treatments))
+    words = openings(list(groups), universe[0] if universe else None)
+    return Inspection.of(sheet, list(groups.values()), words)
 
 
 def _groups(
@@ -122,10 +126,14 @@ def mine(
     ranked: bool,
     to_store: bool = False,
     universe: tuple[Peers, Links] | None = None,
+    with_cells: bool = False,
 ) -> Run:
-    """Mine a table with rows. A run `to_store` must also serve rows that come later."""
+    """Mine a table with rows. A run `to_store` must also serve rows that come later.
+
+    `with_cells`, those are judged meanwhile, on the threads that the rows leave idle.
+    """
     whose = _whose(source)
-    features, values, treatments = source.matrix(to_store)
+    features, values, treatments = matrix = source.matrix(to_store)
     named, examples = _groups(source, universe, to_store)
     min_dims = source.options["min_dims"] or min(
         2, len(searched(features)), source.options["max_dims"] or 2
@@ -135,8 +143,11 @@ def mine(
     groups = list(named.values())
     known = None if whose else source.known()  # with histories, cases steer those too
     plan = Plan(features, values, settings, ranked, to_store, known, len(groups))
-    by_group, parts, batches = fit_groups(plan, groups)
-    fits = [by_group[group] for group in range(len(groups))]
+    inspection = _inspection(source, matrix, named, universe)
+    fitted, _ = tasks.together(
+        lambda: fit_groups(plan, groups), lambda: with_cells and inspection.judged, not with_cells
+    )
+    fits = [fitted.fits[group] for group in range(len(groups))]
     model = Model(
         options,
         features,
@@ -145,17 +156,15 @@ def mine(
         [fit.model for fit in fits],
         universe[0] if universe else None,
         [None] * len(fits),
-        batches=batches,
+        batches=fitted.batches,
     )
-    return Run(source, model, values, groups, examples, fits, parts, whose)
+    return Run(source, model, values, groups, examples, fits, fitted.parts, whose, inspection)
 
 
 def inspect(source: Source, universe: tuple[Peers, Links] | None) -> Inspection:
     """The cells of a table with rows. They need no clusters, and no ranking."""
-    sheet = _sheet(source, source.matrix(or_text=True))
-    groups = _groups(source, universe, False)[0]
-    words = openings(list(groups), universe[0] if universe else None)
-    return Inspection.of(sheet, list(groups.values()), words)
+    matrix = source.matrix(or_text=True)
+    return _inspection(source, matrix, _groups(source, universe, False)[0], universe)
 
 
 def find_peers(meta: Source, data_key: list[str], to_store: bool) -> tuple[Peers, Links]:

@@ -156,9 +156,9 @@ def _cells(inquiry: Inquiry, top: int) -> list[tuple[int, dict]]:
 
 
 def gather(call: Call, top: int) -> Results:
-    run = call.run(ranked=True)
-    evidence, inspection = run.evidence(), run.inspection()
-    inquiry = Inquiry(call.source, evidence, inspection, inspection.judge())
+    run = call.run(ranked=True, with_cells=True)
+    evidence, inspection = run.evidence(), run.inspection
+    inquiry = Inquiry(call.source, evidence, inspection, inspection.judged)
     model = evidence.model
     runs = [descriptions.summary(model, group) for group in range(len(model.groups))]
     clusters = [

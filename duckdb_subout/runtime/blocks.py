@@ -26,7 +26,8 @@ class Block(NamedTuple):
 
 
 class Blocks:
-    def __init__(self) -> None:
+    def __init__(self, share: float = 1) -> None:
+        self._size = share * ROWS
         self.rows = self.bytes = 0
         self._open, self._full, self._lock = Block(0, []), _BYTES, threading.Lock()
 
@@ -40,7 +41,7 @@ class Blocks:
         with self._lock:
             first, self.rows, self.bytes = self.rows, self.rows + len(batch), self.bytes + size
             self._open.batches.append(batch)
-            is_full = self.rows - self._open.first >= ROWS or self.bytes >= self._full
+            is_full = self.rows - self._open.first >= self._size or self.bytes >= self._full
             return first, self._close() if is_full else None
 
     def rest(self) -> Block | None:

@@ -45,7 +45,7 @@ def _doubtful_rows(picking: _Picking, source: Path) -> list[pa.RecordBatch]:
             columns = columns_of(pa.table(batch))
             key = [columns[name] for name in options.resolve(picking.key, columns, "id")]
             inspection = scorer.inspect(columns)
-            judged = inspection.judge()
+            judged = inspection.judged
             rows = judged.blamed.row[inspection.ranked(judged, picking.top, key)]
             found.append(batch.take(np.unique(rows)))
     return found
