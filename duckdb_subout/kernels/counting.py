@@ -1,5 +1,7 @@
-"""Which rows of a tree are dense, counted in float32. That settles nearly all of them, in half the
-steps of an exact count, and leaves to `density` those that rounding puts in doubt."""
+"""Which rows of a tree are dense, counted in float32.
+
+That settles nearly all of them, and leaves to `density` those that rounding puts in doubt.
+"""
 
 from typing import Any
 

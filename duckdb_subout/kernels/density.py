@@ -10,16 +10,7 @@ import numpy as np
 from ..runtime.jit import ZERO, helper, kernel, step
 from .arrays import empty
 from .simd import LANES, at_most, first_bit, load, splat
-from .tree import (
-    FILLED,
-    FIRST,
-    PARENT,
-    STACK,
-    Tree,
-    bound,
-    gaps,
-    weight_near,
-)
+from .tree import FILLED, FIRST, PARENT, STACK, Tree, bound, gaps, weight_near
 
 SPARSE, UNKNOWN, DENSE, LINKED = range(4)  # all LINKED rows are dense and connected
 
