@@ -74,12 +74,8 @@ def _peer_columns(evidence: Evidence) -> dict[str, pa.Array]:
 def ranked(function: str, evidence: Evidence) -> Answer:
     tasks.announce("writing reasons")
     n = max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
-
-    def by_rank() -> dict[str, pa.Array]:
-        rank = evidence.ranks()
-        return _verdict_columns(evidence, (n + 1 - rank) * 100.0 / n, rank)
-
-    columns, subspaces = tasks.together(by_rank, lambda: _subspaces(evidence))
+    rank, subspaces = tasks.together(evidence.ranks, lambda: _subspaces(evidence))
+    columns = _verdict_columns(evidence, (n + 1 - rank) * 100.0 / n, rank)
     columns |= _peer_columns(evidence) if evidence.model.peers else {}
     return answers.one_each(answers.packed(function, columns | {"subspace": subspaces}))
 

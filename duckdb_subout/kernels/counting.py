@@ -11,7 +11,7 @@ from ..runtime.jit import ZERO, helper, step
 from .arrays import empty
 from .density import DENSE, SPARSE, UNKNOWN
 from .simd import LANES, at_most, count_bits, first_bit, fused, load, replace, splat, store, sum_of
-from .tree import FILLED, FIRST, PARENT, STACK, Tree, bound, to_boxes, wholly_within
+from .tree import FILLED, FIRST, PARENT, STACK, Tree, bound, to_boxes, to_points, wholly_within
 
 _ROUNDING = 2.0**-22  # four times that of a float32
 _COUNTED = 2**24  # rows, below which a float32 counts them exactly
@@ -62,12 +62,26 @@ def _rough_limits(box: np.ndarray) -> tuple[Any, Any]:
 
 
 @helper
+def _reached(rough: Tree, leaf: int, node: int, children: int, limit: Any, box: Any) -> int:
+    """The lanes of a leaf that are within the `limit` of any of some children of a node."""
+    boxes, inner, width, lanes = rough[1], np.uintp(node - len(rough[0])), np.uintp(box.shape[1]), 0
+    while children:
+        child, children = np.uintp(first_bit(children)), children & (children - 1)
+        for j in range(width):
+            box[0, j], box[1, j] = boxes[inner, j, child], boxes[inner, width + j, child]
+        lanes |= at_most(to_points(rough[0], leaf, box), limit)
+    return lanes
+
+
+@helper
 def _count_rows(
     rough: Tree, leaf: int, lanes: int, node: int, near: int, limits: Any, row: Any, counts: Any
 ) -> int:
     """Add to `counts[0 or 1, lane]` what `_count_near` gives for some lanes of a leaf. Returns the
     vector steps that it took."""
     steps = 0
+    if 2 * count_bits(near) <= count_bits(lanes):  # then asking each leaf is quicker than each row
+        lanes &= _reached(rough, leaf, node, near, limits[1], row)
     while lanes:
         lane, lanes = np.uintp(first_bit(lanes)), lanes & (lanes - 1)
         for j in range(np.uintp(row.shape[1])):

@@ -27,6 +27,8 @@ def _each(task: Callable, groups: Sequence[int], sizes: Sequence[int]) -> list:
 
 def owners(n: int, rows: Sequence[np.ndarray | None]) -> np.ndarray:
     """For each row the first group that has it, or -1. Peer groups come largest first."""
+    if len(rows) == 1 and rows[0] is None:
+        return np.zeros(n, np.int32)  # which takes no memory until it is written
     found = np.full(n, -1, np.int32)
     for group in reversed(range(len(rows))):
         found[slice(None) if rows[group] is None else rows[group]] = group
