@@ -7,6 +7,7 @@ import duckdb.sqltypes
 import numpy as np
 import pyarrow as pa
 
+from ..runtime.blocks import fields_of
 from .schemas import ANSWERS
 
 Answer = Callable[[np.ndarray], pa.Array]  # from positions in the source to their results
@@ -46,24 +47,27 @@ def name_lists(columns: np.ndarray, counts: np.ndarray, names: pa.Array) -> pa.A
     return pa.LargeListArray.from_arrays(offsets, names.take(columns))
 
 
-def one_each(entries: pa.Array) -> Answer:
+def one_each(entries: Callable[[np.ndarray], pa.Array]) -> Answer:
     """Every source row has one entry."""
-    return lambda rows: pa.LargeListArray.from_arrays(
-        np.arange(len(rows) + 1), taken(entries, rows)
-    )
+    return lambda rows: pa.LargeListArray.from_arrays(np.arange(len(rows) + 1), entries(rows))
 
 
 def none(function: str) -> pa.Array:
     return pa.array([], record_type(function))
 
 
-def taken(entries: pa.Array, rows: np.ndarray) -> pa.Array:
+def columns_at(columns: Mapping[str, pa.Array], rows: np.ndarray) -> dict[str, pa.Array]:
     """Rows mostly come back in the order they were sent, which saves copying."""
     if (rows[1:] - rows[:-1] != 1).any():
-        return entries.take(rows)
-    # DuckDB 1.5 ignores a struct's offset.
-    fields = entries.slice(int(rows[0]), len(rows)).flatten()
-    return pa.StructArray.from_arrays(fields, fields=list(entries.type))
+        places = pa.array(rows)
+        return {name: own.take(places) for name, own in columns.items()}
+    return {name: own.slice(int(rows[0]), len(rows)) for name, own in columns.items()}
+
+
+def taken(entries: pa.StructArray, rows: np.ndarray) -> pa.Array:
+    """Field by field, since DuckDB 1.5 ignores a struct's offset."""
+    fields = columns_at(fields_of(entries), rows)
+    return pa.StructArray.from_arrays(fields.values(), fields=list(entries.type))
 
 
 def lists(

@@ -1,6 +1,7 @@
 """What each SQL function computes. `FUNCTIONS[name](call)` gives its answer."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ def score(call: Call) -> Stream | Answer:
     scorer = call.scorer()
     scores = results.Scores(scorer, declared.column_names("id", call.arguments["id"]))
     if call.has_source:
-        return answers.one_each(scores(call.source.by_name))
+        return answers.one_each(partial(answers.taken, scores(call.source.by_name)))
     if scorer.model.options["time"]:
         raise SuboutError(
             f"a model that follows time needs a source, and its own column {HISTORY_UNTIL}"

@@ -49,11 +49,9 @@ def _verdict_columns(
     } | ({} if rank is None else {"outlier_rank": _masked(rank, unscored)})
 
 
-def _subspaces(evidence: Evidence) -> pa.Array:
-    named = evidence.verdicts.scores.named
+def _subspaces(named: np.ndarray, names: pa.Array) -> pa.Array:
     used = named >= 0
-    counts = np.einsum("ij->i", used.view(np.int8))
-    return name_lists(named.compress(used.ravel()), counts, feature_names(evidence.model))
+    return name_lists(named.compress(used.ravel()), np.einsum("ij->i", used.view(np.int8)), names)
 
 
 def _peer_columns(evidence: Evidence) -> dict[str, pa.Array]:
@@ -74,10 +72,17 @@ def _peer_columns(evidence: Evidence) -> dict[str, pa.Array]:
 def ranked(function: str, evidence: Evidence) -> Answer:
     tasks.announce("writing reasons")
     n = max(int(np.count_nonzero(evidence.verdicts.is_scored)), 1)
-    rank, subspaces = tasks.together(evidence.ranks, lambda: _subspaces(evidence))
+    rank = evidence.ranks()
     columns = _verdict_columns(evidence, (n + 1 - rank) * 100.0 / n, rank)
     columns |= _peer_columns(evidence) if evidence.model.peers else {}
-    return answers.one_each(answers.packed(function, columns | {"subspace": subspaces}))
+    named, names = evidence.verdicts.scores.named, feature_names(evidence.model)
+
+    def entries(rows: np.ndarray) -> pa.Array:
+        """Lists of names are made for each batch, since all would outweigh the other columns."""
+        own = {"subspace": _subspaces(named.take(rows, axis=0), names)}
+        return answers.packed(function, answers.columns_at(columns, rows) | own)
+
+    return answers.one_each(entries)
 
 
 def entities(ranking: Ranking) -> Answer:
@@ -126,7 +131,7 @@ class Scores:
         found = {
             **_verdict_columns(evidence, np.interp(evidence.verdicts.score, levels, shares, 0.0)),
             **_peer_columns(evidence),
-            "subspace": _subspaces(evidence),
+            "subspace": _subspaces(evidence.verdicts.scores.named, self.names),
             "cluster_id": _masked(ids, ids < 0),
             "missing_features": self._listed(np.isnan(evidence.sheet.values) & self._needed),
             "unseen_features": self._listed(unseen),
